@@ -1,0 +1,1 @@
+"""Pictures and documents that the robot is shown: one reader per kind of file."""

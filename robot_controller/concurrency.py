@@ -1,0 +1,92 @@
+"""The few concurrency tools that several packages share."""
+
+import asyncio
+import concurrent.futures
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, Self, TypeVar
+
+T = TypeVar("T")
+
+
+def now() -> float:
+    """The clock behind every `at` and duration: monotonic, and virtual in tests."""
+    return asyncio.get_running_loop().time()
+
+
+class Channel(Generic[T]):
+    """A bounded queue that never makes its writer wait: when full, it drops the oldest item.
+
+    With `capacity=1` it holds just the newest value. Cancelling a read loses nothing.
+    """
+
+    def __init__(self, capacity: int) -> None:
+        self._items: deque[T] = deque(maxlen=capacity)
+        self._changed = asyncio.Event()
+        self._closed = False
+        self.dropped = 0
+
+    def put(self, item: T) -> None:
+        if len(self._items) == self._items.maxlen:
+            self.dropped += 1
+        self._items.append(item)
+        self._changed.set()
+
+    def close(self) -> None:
+        """End iteration once the remaining items are read."""
+        self._closed = True
+        self._changed.set()
+
+    def drain(self) -> list[T]:
+        """Take whatever is waiting."""
+        items = list(self._items)
+        self._items.clear()
+        return items
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> T:
+        while not self._items:
+            if self._closed:
+                raise StopAsyncIteration
+            self._changed.clear()
+            await self._changed.wait()
+        return self._items.popleft()
+
+
+async def in_daemon_thread(call: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, for calls that may block for long: they cannot delay the exit."""
+    outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+
+    def work() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(call())
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return await asyncio.wrap_future(outcome)
+
+
+def run_until_stopped(main: Coroutine[Any, Any, T]) -> T | None:
+    """Run a command's coroutine. Ctrl-C or SIGTERM cancels it, and the result is then None."""
+
+    async def stoppable() -> T | None:
+        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(main)
+
+        def stop(*_: object) -> None:
+            if not task.done():
+                loop.call_soon_threadsafe(task.cancel)
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+        await asyncio.wait([task])
+        return None if task.cancelled() else task.result()
+
+    # aiomqtt and pyzmq need a selector loop, which is not the default on Windows.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        return runner.run(stoppable())

@@ -1,0 +1,55 @@
+"""Building blocks for the sections of the settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from robot_controller.errors import UsageError
+
+
+class Section(BaseModel):
+    """The docstring under each key is its entry in the settings reference."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def overridden_by(self, other: Self | None) -> Self:
+        """These settings with the keys that `other` sets."""
+        if other is None:
+            return self
+        return self.model_copy(update={key: getattr(other, key) for key in other.model_fields_set})
+
+
+@dataclass(frozen=True)
+class FromFolder:
+    """Marks a key whose relative paths start at the folder of the file that sets it."""
+
+    is_path: Callable[[str, Path], bool] = lambda value, folder: True
+
+
+FilePath = Annotated[Path, FromFolder()]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Seconds = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=1)]
+Name = Annotated[
+    str, StringConstraints(min_length=1, max_length=200, pattern=r"^\P{Cc}*[^\s\p{Cc}]\P{Cc}*$")
+]
+LanguageTag = Annotated[str, StringConstraints(pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}$")]
+
+MAX_TEXT_FILE_BYTES = 1_000_000
+
+
+def read_text_file(path: Path) -> str:
+    """Read a file that a user wrote: settings, a script, a persona or a key."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_TEXT_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    if len(text) > MAX_TEXT_FILE_BYTES:
+        raise UsageError(f"{path} is larger than the limit of 1 MB.")
+    return text

@@ -1,0 +1,1 @@
+"""Thin adapters over events and commands: the terminal, the web console and MQTT."""

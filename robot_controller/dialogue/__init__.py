@@ -1,0 +1,1 @@
+"""Turn-taking, visits, replies, speech text and expression."""

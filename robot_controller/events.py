@@ -1,0 +1,247 @@
+"""Everything that the controller reports, and the bus that carries it."""
+
+import dataclasses
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from robot_controller.attachments.base import Document
+from robot_controller.concurrency import Channel
+from robot_controller.content import Message, Picture
+from robot_controller.memory.entries import Entry
+from robot_controller.models.base import Purpose, Usage
+
+State = Literal["idle", "consent", "listening", "thinking", "approval", "speaking", "paused"]
+Mode = Literal["automatic", "approve", "manual"]
+Microphone = Literal["automatic", "open", "closed"]
+Origin = Literal["terminal", "web", "mqtt", "library"]
+Component = Literal[
+    "robot", "camera", "model", "fallback_model", "summary_model", "broker", "records", "web"
+]
+
+_PERSONAL = {"personal": True}
+"""Marks a field that may hold what someone said or showed, or who they are."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    time: float = field(default_factory=time.time)
+    """In Unix seconds."""
+
+    def as_json(self, *, personal: bool) -> dict[str, Any]:
+        """Plain data with a `type`. Pictures appear as their ids and sizes, never as bytes."""
+        return {"type": _type_name(self)} | {
+            each.name: _plain(getattr(self, each.name))
+            for each in dataclasses.fields(self)
+            if personal or not each.metadata.get("personal")
+        }
+
+
+@dataclass(frozen=True)
+class StatusChanged(Event):
+    state: State
+    mode: Mode
+    microphone: Microphone
+    language: str
+    visit: str | None = None
+    participant: str | None = field(default=None, metadata=_PERSONAL)
+    """Also set while their consent is awaited."""
+    condition: str | None = None
+    steering: str | None = field(default=None, metadata=_PERSONAL)
+    gestures: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class HealthChanged(Event):
+    component: Component
+    ok: bool
+    detail: str = ""
+    """The cause and the fix, or what is in use."""
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    """Something that the operator should know."""
+
+    text: str
+    subject: str | None = field(default=None, metadata=_PERSONAL)
+    """The file that it is about."""
+
+
+@dataclass(frozen=True)
+class VisitStarted(Event):
+    """Where a study requires consent, it comes only after that."""
+
+    visit: str
+    participant: str | None = field(metadata=_PERSONAL)
+    condition: str | None
+    settings: Mapping[str, Any] = field(metadata=_PERSONAL)
+    """Those of its condition, without secrets."""
+
+
+@dataclass(frozen=True)
+class VisitEnded(Event):
+    visit: str
+    reason: Literal["left", "silence", "limit", "operator", "shutdown"]
+    turns: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Hearing(Event):
+    """The visitor's words so far. Empty text withdraws them."""
+
+    visit: str
+    text: str = field(metadata=_PERSONAL)
+
+
+@dataclass(frozen=True)
+class Speaking(Event):
+    """A sentence was handed to the robot."""
+
+    visit: str | None
+    text: str = field(metadata=_PERSONAL)
+    filler: bool = False
+
+
+@dataclass(frozen=True)
+class ReplyProposed(Event):
+    """A reply waits for the operator, for as long as the state is `approval`."""
+
+    visit: str
+    proposal: int
+    text: str = field(metadata=_PERSONAL)
+
+
+@dataclass(frozen=True)
+class TimelineChanged(Event):
+    """An entry was added, or took the place of others, or entries were dropped."""
+
+    visit: str
+    entry: Entry | None = field(metadata=_PERSONAL)
+    replaces: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Timings:
+    """Seconds from the end of the visitor's speech; negative when thinking ahead.
+
+    The end of speech is the last new partial transcript or, without those, the final one less its
+    end silence. The recogniser's own delay cannot be seen from here, and is not included.
+    """
+
+    speech_ended_at: float
+    """In Unix seconds."""
+    turn_end: float
+    request: float | None = None
+    first_token: float | None = None
+    first_sentence: float | None = None
+    first_sound: float | None = None
+    """The gap. A filler does not end it."""
+
+
+@dataclass(frozen=True)
+class TurnFinished(Event):
+    """The robot took a turn, or a visitor's turn passed without an answer."""
+
+    visit: str
+    turn: int
+    kind: Literal["answer", "greeting", "line", "operator"]
+    """A `line` is a study's verbatim opening or closing."""
+    outcome: Literal["spoken", "interrupted", "failed", "unanswered"]
+    heard: str = field(metadata=_PERSONAL)
+    generated: str = field(metadata=_PERSONAL)
+    spoken: str = field(metadata=_PERSONAL)
+    language: str
+    timings: Timings
+    usage: Usage
+    """Of the request that was answered. `ModelCalled` counts every request."""
+    requests: int = 0
+    """Including those that were discarded."""
+    model: str | None = None
+    fallback: bool = False
+    fault: str | None = None
+    filler: bool = False
+    saw: tuple[int, ...] = ()
+    """The ids of the timeline entries in the prompt."""
+    prompt: tuple[Message, ...] = field(default=(), metadata=_PERSONAL)
+
+
+@dataclass(frozen=True)
+class ModelCalled(Event):
+    """One request ended. Where the server reported no usage, it is estimated."""
+
+    visit: str | None
+    purpose: Purpose | Literal["warming"]
+    model: str
+    outcome: str
+    """`finished`, `cancelled` or the fault."""
+    usage: Usage
+    seconds: float
+
+
+@dataclass(frozen=True)
+class CommandHandled(Event):
+    visit: str | None
+    command: str
+    origin: Origin
+    ok: bool
+    arguments: Mapping[str, Any] = field(metadata=_PERSONAL)
+    error: str | None = field(default=None, metadata=_PERSONAL)
+
+
+class EventBus:
+    """Publishing never waits: a subscriber that falls behind loses its oldest events."""
+
+    def __init__(self) -> None:
+        self._subscribers: list[Channel[Event]] = []
+        self.status: StatusChanged | None = None
+        self.health: dict[Component, HealthChanged] = {}
+
+    def publish(self, event: Event) -> None:
+        if isinstance(event, StatusChanged):
+            self.status = event
+        for subscriber in self._subscribers:
+            subscriber.put(event)
+
+    def report(self, component: Component, ok: bool, detail: str = "") -> None:
+        """Publish a component's health if that is news, so that a lasting fault is named once."""
+        known = self.health.get(component)
+        if known is None or (known.ok, known.detail) != (ok, detail):
+            self.health[component] = HealthChanged(component, ok, detail)
+            self.publish(self.health[component])
+
+    @contextmanager
+    def subscribe(self, capacity: int = 1000) -> Iterator[Channel[Event]]:
+        """The present status and health, and then every event."""
+        channel: Channel[Event] = Channel(capacity)
+        for event in (self.status, *self.health.values()):
+            if event is not None:
+                channel.put(event)
+        self._subscribers.append(channel)
+        try:
+            yield channel
+        finally:
+            self._subscribers.remove(channel)
+
+
+def _type_name(value: object) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", type(value).__name__).lower()
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case Picture():
+            return {"picture": value.id, "width": value.width, "height": value.height}
+        case Document():
+            return {"name": value.name, "kind": value.kind, "pages": len(value.pages)}
+        case tuple():
+            return [_plain(item) for item in value]
+        case _ if dataclasses.is_dataclass(value):
+            plain = {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+            return {"type": _type_name(value)} | plain if isinstance(value, Entry) else plain
+        case _:
+            return value

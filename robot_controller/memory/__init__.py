@@ -1,0 +1,1 @@
+"""The timeline, the prompt made from it, and the summariser that keeps it short."""

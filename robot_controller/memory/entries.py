@@ -1,0 +1,69 @@
+"""The immutable entries of a timeline."""
+
+import itertools
+from dataclasses import dataclass, field
+
+from robot_controller.attachments.base import Document
+from robot_controller.vision.base import Keyframe
+
+_ids = itertools.count(1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Entry:
+    at: float
+    id: int = field(default_factory=lambda: next(_ids))
+
+
+@dataclass(frozen=True)
+class Heard(_Entry):
+    text: str
+
+
+@dataclass(frozen=True)
+class Said(_Entry):
+    """Only words that were really spoken."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Frame(_Entry):
+    keyframe: Keyframe
+
+
+@dataclass(frozen=True)
+class SceneNote(_Entry):
+    """Stands where frames, or older notes, stood."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Fact(_Entry):
+    """Something that the operator or another sensor reported."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Attachment(_Entry):
+    document: Document
+
+
+@dataclass(frozen=True)
+class AttachmentNote(_Entry):
+    """Stands where an attachment stood, once the talk has moved on."""
+
+    name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Recap(_Entry):
+    """Stands where old dialogue stood."""
+
+    text: str
+
+
+Entry = Heard | Said | Frame | SceneNote | Fact | Attachment | AttachmentNote | Recap

@@ -1,0 +1,1 @@
+"""Visit records, and the export, erasure and replay of them."""

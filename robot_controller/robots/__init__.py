@@ -1,0 +1,1 @@
+"""The Robot protocol and its implementations."""

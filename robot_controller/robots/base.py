@@ -1,0 +1,126 @@
+"""What the dialogue needs from a robot. Back ends only translate; they decide nothing."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True)
+class Abilities:
+    interruptible: bool = False
+    """It can listen while it speaks, and reports which words it got out."""
+    gestures: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Connected:
+    abilities: Abilities = Abilities()
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    """The back end is already trying again."""
+
+
+@dataclass(frozen=True)
+class VoiceHeard:
+    """Someone began to speak. A `Transcript` with `final` set should follow."""
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """One stretch of speech so far, without earlier stretches and never a status word.
+
+    A final one may be empty: the sound was not words.
+    """
+
+    text: str
+    final: bool = True
+    silence: float = 0.0
+    """For a final one, the seconds of silence that the recogniser waited for."""
+
+
+@dataclass(frozen=True)
+class SoundStarted:
+    """The text given to `say` became audible."""
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    distance: float
+    """In metres."""
+    speaking: bool = False
+
+
+@dataclass(frozen=True)
+class PeopleSeen:
+    """Who is in view now, nearest first. It holds until the next report."""
+
+    people: tuple[Person, ...]
+
+
+RobotEvent = Connected | Disconnected | VoiceHeard | Transcript | SoundStarted | PeopleSeen
+
+Gaze = Literal["nearest", "away", "ahead"] | Person
+
+
+@dataclass(frozen=True)
+class Setup:
+    language: str
+    """A tag such as `sv-SE`, for recognition and for choosing a voice."""
+    voice: str | None = None
+    face: str | None = None
+    end_silence: float = 0.7
+    interruptions: bool = False
+    """Keep listening while speaking. Otherwise the microphone closes for as long as sound plays."""
+
+
+class Robot(Protocol):
+    """Subclass it and write `events` and `say`; the rest is optional.
+
+    The plain methods never wait or fail. Apart from `hush` and `gesture` they state a wish, which
+    the back end keeps true, also after it reconnects.
+    """
+
+    def events(self) -> AsyncIterator[RobotEvent]:
+        """What happens, starting with `Connected`. There is one reader."""
+        ...
+
+    async def say(self, text: str) -> str:
+        """Speak plain text, and return the words that were really spoken once it is over.
+
+        Calls never overlap. It does not raise and has its own deadline: after `hush`, a lost
+        connection or a failed voice it returns fewer words, or none. Cancelling it is safe.
+        """
+        ...
+
+    async def run(self) -> None:
+        """Stay connected until cancelled; then stop speech, listening and the LED within 1 s."""
+
+    def hush(self) -> None:
+        """Stop speaking, so that a running `say` returns at once."""
+
+    def listen(self, wanted: bool) -> None:
+        """Keep the microphone open, through silences and final transcripts, or close it."""
+
+    def look(self, gaze: Gaze) -> None:
+        """Turn the eyes and head."""
+
+    def gesture(self, name: str) -> None:
+        """Start one of `Abilities.gestures`."""
+
+    def light(self, colour: str) -> None:
+        """Set the LED to `#RRGGBB`."""
+
+    def set_up(self, setup: Setup) -> None:
+        """Take on a language, voice, face and way of listening."""
+
+    async def has_camera(self) -> bool:
+        """Wait until it is known. True for a real robot even if its feed is dead."""
+        return False
+
+    async def frames(self) -> AsyncGenerator[bytes, None]:
+        """The newest JPEG each time, across reconnections. It streams only while it is read."""
+        return
+        yield

@@ -1,0 +1,1 @@
+"""What an unattended service needs: logs, metrics, systemd and a doctor."""

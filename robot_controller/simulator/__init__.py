@@ -1,0 +1,1 @@
+"""A Furhat on loopback that speaks the real protocols."""

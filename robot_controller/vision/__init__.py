@@ -1,0 +1,1 @@
+"""Camera sources, keyframes and image preparation."""
