@@ -1,7 +1,8 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import SecretStr
+from pydantic import Field, JsonValue, SecretStr, field_validator
 
 from robot_controller.config.base import Count, FilePath, FromFolder, Section
 
@@ -17,6 +18,33 @@ Provider = Literal[
     "generic",
     "embedded",
 ]
+Deadline = Annotated[float, Field(gt=0, le=3600)]
+
+EMBEDDED_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
+_OPENAI_URL = "https://api.openai.com/v1"
+# Not llama-server: its usual port is also the web console's.
+_USUAL_URLS: dict[Provider, str] = {
+    "auto": _OPENAI_URL,
+    "openai": _OPENAI_URL,
+    "gemini": "https://generativelanguage.googleapis.com/v1beta/openai/",
+    "ollama": "http://127.0.0.1:11434/v1",
+    "lm-studio": "http://127.0.0.1:1234/v1",
+    "vllm": "http://127.0.0.1:8000/v1",
+}
+_DOMAINS: dict[str, Provider] = {
+    ".api.openai.com": "openai",
+    ".openai.azure.com": "azure",
+    ".cognitiveservices.azure.com": "azure",
+    ".services.ai.azure.com": "azure",
+    ".generativelanguage.googleapis.com": "gemini",
+}
+_PORTS: dict[int | None, Provider] = {
+    11434: "ollama",
+    1234: "lm-studio",
+    8000: "vllm",
+    8080: "llama-server",
+}
+_FOR_ANY_SERVER = {"name", "max_tokens", "temperature"}
 
 
 def _is_model_folder(name: str, folder: Path) -> bool:
@@ -28,18 +56,106 @@ class ModelSettings(Section):
 
     provider: Provider = "auto"
     """The kind of server, which `auto` tells from `base_url`. `embedded` needs none."""
-    name: Annotated[str, FromFolder(_is_model_folder)] = "gpt-6-luna"
-    """The server's name for the model. For `embedded`, a Hugging Face name or a folder."""
-    base_url: str = "https://api.openai.com/v1"
-    """An OpenAI-compatible server."""
+    name: Annotated[str, FromFolder(_is_model_folder), Field(min_length=1)] = "gpt-6-luna"
+    """The server's name for the model. For `embedded`, a Hugging Face name or a folder, by default
+    `HuggingFaceTB/SmolVLM-500M-Instruct`."""
+    base_url: str = _OPENAI_URL
+    """An OpenAI-compatible server. By default, the usual address of the `provider`."""
     api_key: SecretStr | None = None
     """This server's key. `OPENAI_API_KEY` is used only for OpenAI itself."""
     api_key_file: FilePath | None = None
     """A file that holds the key."""
     max_tokens: Count = 150
-    """The longest reply."""
+    """The longest reply. A model that has to reason first gets an allowance on top."""
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    """By default the server's own, and 0 for the embedded model."""
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
+    """By default the least that the model allows, since reasoning delays the answer."""
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """More fields for each request, such as `{ service_tier = "fast" }`."""
     warm: bool = False
     """Send each new keyframe ahead of the question, so that a self-hosted server has it cached."""
+    first_token_timeout: Deadline | None = None
+    """Seconds to wait for a reply to start: by default 15 for a hosted model, otherwise 120."""
+    stall_timeout: Deadline | None = None
+    """Seconds to wait for it to go on: by default 3 for a hosted model, otherwise 30."""
+    fallback_after: Deadline | None = None
+    """Seconds without a first token after which `[fallback_model]` is asked too. By default 1.5,
+    and longer for a local model that has shown itself to be slow."""
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, base_url: str) -> str:
+        try:
+            url = urlsplit(base_url)
+            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            valid = False
+        if not valid or " " in base_url or not base_url.isprintable():
+            raise ValueError("should be a URL such as http://127.0.0.1:11434/v1")
+        if url.path.rstrip("/").endswith("/chat/completions"):
+            raise ValueError("should end before /chat/completions")
+        return base_url
+
+    def model_post_init(self, _: Any) -> None:
+        """Defaults that depend on the provider, so that naming a local one never reaches OpenAI."""
+        if "base_url" not in self.model_fields_set:
+            object.__setattr__(self, "base_url", _USUAL_URLS.get(self.provider, ""))
+        if "name" not in self.model_fields_set and self.provider == "embedded":
+            object.__setattr__(self, "name", EMBEDDED_MODEL)
+
+    def __hash__(self) -> int:
+        return hash((self.provider, self.name, self.base_url))
+
+    def overridden_by(self, other: Self | None) -> Self:
+        """A section that leads to another server inherits no key, nor anything else of this one."""
+        if other is None:
+            return self
+        given = {key: getattr(other, key) for key in other.model_fields_set}
+        if other.provider == "auto":
+            given.pop("provider", None)  # or it would turn a local provider's default into OpenAI
+        inherited = set(self.model_fields_set)
+        if self._is_left_for(other):
+            inherited &= _FOR_ANY_SERVER
+            if "embedded" in (self.provider, other.provider):
+                inherited.discard("name")
+        elif given.keys() & {"api_key", "api_key_file"}:
+            inherited -= {"api_key", "api_key_file"}
+        return type(self)(**{key: getattr(self, key) for key in inherited} | given)
+
+    def _is_left_for(self, other: Self) -> bool:
+        if other.provider not in ("auto", self.kind):
+            return True
+        if "base_url" not in other.model_fields_set:
+            return False
+        return self.provider == "embedded" or self._origin() != other._origin()
+
+    def _origin(self) -> tuple[str, str]:
+        return urlsplit(self.base_url)[:2]
+
+    def _provider_by_domain(self) -> Provider | None:
+        host = f".{urlsplit(self.base_url).hostname}"
+        return next((kind for domain, kind in _DOMAINS.items() if host.endswith(domain)), None)
+
+    @property
+    def kind(self) -> Provider:
+        """The provider, with `auto` resolved."""
+        if self.provider != "auto":
+            return self.provider
+        return self._provider_by_domain() or _PORTS.get(urlsplit(self.base_url).port, "generic")
+
+    @property
+    def is_openai_itself(self) -> bool:
+        """Whether the `OPENAI_` variables are meant for this server."""
+        return self._provider_by_domain() == "openai" and self._origin()[0] == "https"
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether it is taken to be quick, and paid for by the token."""
+        unknown_service = self.kind == "generic" and self._origin()[0] == "https"
+        return unknown_service or self.kind in ("openai", "azure", "gemini")
 
     @property
     def is_tiny(self) -> bool:
@@ -49,7 +165,7 @@ class ModelSettings(Section):
     @property
     def sees_ahead(self) -> bool:
         """Whether pictures are costly, and are encoded before the question."""
-        return self.warm or self.provider == "embedded"
+        return self.provider == "embedded" or (self.warm and not self.is_hosted)
 
 
 class BudgetSettings(Section):

@@ -1,0 +1,304 @@
+"""An OpenAI-compatible server on loopback, with the benchmark's pace and switchable faults.
+
+async with ModelServer(INSTANT, reply=lambda call: "Hello.") as server:
+    settings = ModelSettings(base_url=server.url)
+    server.fail("server_error", times=2)
+    ...
+    assert server.calls[-1].pictures
+"""
+
+import asyncio
+import base64
+import inspect
+import io
+import itertools
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from aiohttp import web
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Pace:
+    """In seconds."""
+
+    first_token: float = 0.5
+    per_prompt_token: float = 0.0001
+    per_word: float = 1 / 45
+
+    def scaled(self, factor):
+        return Pace(*(factor * seconds for seconds in vars(self).values()))
+
+
+PROFILE = Pace()
+INSTANT = PROFILE.scaled(0)
+
+# Status, type, code and message.
+REJECTIONS = {
+    "server_error": (503, "server_error", None, "The server is overloaded."),
+    "rate_limit": (429, "requests", "rate_limit_exceeded", "Rate limit reached."),
+    "billing": (429, "insufficient_quota", "credit_balance_exhausted", "No credit is left."),
+    "bad_key": (401, "invalid_request_error", "invalid_api_key", "Incorrect API key provided."),
+    "retired": (404, "invalid_request_error", "model_not_found", "The model does not exist."),
+    "overflow": (400, "invalid_request_error", "context_length_exceeded", "The input is too long."),
+    "too_many_pictures": (400, "BadRequestError", 400, "At most 1 image(s) may be provided."),
+    "blocked_prompt": (400, None, "content_filter", "The prompt was filtered."),
+}
+BEFORE_TEXT = ("stall", "empty", "refusal")
+AFTER_TEXT = ("cut", "malformed", "early_end", "content_filter", "error_event", "stall_midway")
+FAULTS = (*REJECTIONS, *BEFORE_TEXT, *AFTER_TEXT)
+
+_OPENINGS = (
+    "That sounds like a really lovely idea.",
+    "I was just wondering about that myself.",
+    "What a nice thing to bring along.",
+    "You have made me rather curious now.",
+    "Well, there is plenty to say there.",
+    "I am glad that you asked me.",
+    "Now that is something worth talking about.",
+)
+_MIDDLES = (
+    "It brightens up the whole room.",
+    "People rarely mention such things to me.",
+    "There must be a story behind it.",
+    "I could chat about it all day.",
+    "Small details often matter the most.",
+)
+_ENDINGS = ("What do you like about it?", "How did that come about?", "Will you tell me more?")
+
+
+@dataclass
+class Call:
+    """One request for a completion."""
+
+    number: int
+    at: float
+    """By the loop's clock."""
+    time: float
+    """In Unix seconds."""
+    body: dict = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    port: int
+    """The client's, which tells connections apart."""
+    pictures: list[bytes] = field(repr=False)
+    prompt_tokens: int
+    fault: str | None = None
+    sent: str = ""
+    cancelled: bool = False
+    done: bool = False
+
+    @property
+    def messages(self):
+        return self.body["messages"]
+
+    @property
+    def text(self):
+        """All the text of the prompt."""
+        return "\n".join(map(text_of, self.messages))
+
+    @property
+    def last_text(self):
+        return text_of(self.messages[-1])
+
+    @property
+    def is_summary(self):
+        return text_of(self.messages[0]).startswith("Summarise")
+
+
+def _parts(message):
+    content = message["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def text_of(message):
+    return "\n".join(part["text"] for part in _parts(message) if part["type"] == "text")
+
+
+def _picture_tokens(jpeg):
+    width, height = Image.open(io.BytesIO(jpeg)).size
+    return math.ceil(math.ceil(width / 32) * math.ceil(height / 32) * 1.2)
+
+
+def varied_reply(call):
+    if call.is_summary:
+        return "A person stands in a bright room and chats with the robot."
+    return " ".join(lines[call.number % len(lines)] for lines in (_OPENINGS, _MIDDLES, _ENDINGS))
+
+
+def _error(status, kind, code, message, param=None, headers=None):
+    error = {"message": message, "type": kind, "code": code, "param": param}
+    return web.json_response({"error": error}, status=status, headers=headers)
+
+
+class ModelServer:
+    """Its attributes may be changed while it runs.
+
+    `reply(call)` gives the text, and may be async, so as to delay or hold an answer.
+    """
+
+    def __init__(self, pace=PROFILE, *, reply=varied_reply, port=0, api_key=None):
+        self.pace, self.reply, self.port, self.api_key = pace, reply, port, api_key
+        self.calls: list[Call] = []
+        self.lookups = []
+        """The headers and client's port of each request to /models."""
+        self.models = ["gpt-6-luna"]
+        self.shutdown_date = None
+        self.max_pictures = self.max_prompt_tokens = math.inf
+        self.rejected_parameters = set()
+        self.retry_after = 1
+        self._numbers = itertools.count()
+        self.heal()
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}/v1"
+
+    def fail(self, fault, *, times=math.inf, after_words=9, when=lambda call: True):
+        """Give one of `FAULTS` to the next calls. Those of `AFTER_TEXT` come `after_words`."""
+        assert fault in FAULTS, fault
+        self._fault, self._times, self._after_words, self._when = fault, times, after_words, when
+
+    def heal(self):
+        self._fault, self._times = None, 0
+
+    async def __aenter__(self):
+        app = web.Application(client_max_size=100_000_000)
+        app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_get("/v1/models", self._look_up)
+        app.router.add_get("/v1/models/{name:.+}", self._look_up)
+        self._runner = web.AppRunner(
+            app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None
+        )
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", self.port).start()
+        self.port = self._runner.addresses[0][1]
+        return self
+
+    async def __aexit__(self, *_):
+        await self._runner.cleanup()
+
+    def _has_bad_key(self, request):
+        return self.api_key and request.headers.get("Authorization") != f"Bearer {self.api_key}"
+
+    async def _look_up(self, request):
+        self.lookups.append((request.headers, request.transport.get_extra_info("peername")[1]))
+        if self._has_bad_key(request) or (self._fault == "bad_key" and self._times):
+            return _error(*REJECTIONS["bad_key"])
+        about = {"object": "model", "created": 0, "owned_by": "tests"}
+        about["shutdown_date"] = self.shutdown_date
+        if (name := request.match_info.get("name")) is None:
+            data = [about | {"id": name} for name in self.models]
+            return web.json_response({"object": "list", "data": data})
+        if name not in self.models:
+            return _error(*REJECTIONS["retired"])
+        return web.json_response(about | {"id": name})
+
+    async def _complete(self, request):
+        call = await self._log(request)
+        try:
+            for name in self.rejected_parameters & call.body.keys():
+                call.fault = "rejected_parameter"
+                return _error(400, None, None, f"Unsupported parameter: '{name}'.", name)
+            call.fault = self._fault_for(call, request)
+            if call.fault in REJECTIONS:
+                wait = {"Retry-After": str(self.retry_after)} if call.fault == "rate_limit" else {}
+                return _error(*REJECTIONS[call.fault], headers=wait)
+            response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+            try:
+                await response.prepare(request)
+                await self._stream(call, request, response)
+            except ConnectionError:
+                call.cancelled = True
+            return response
+        except asyncio.CancelledError:
+            call.cancelled = True
+            raise
+        finally:
+            call.done = True
+
+    async def _log(self, request):
+        at, unix_time = asyncio.get_running_loop().time(), time.time()
+        port = request.transport.get_extra_info("peername")[1]
+        body = await request.json()
+        pictures = [
+            base64.b64decode(part["image_url"]["url"].partition(",")[2])
+            for message in body["messages"]
+            for part in _parts(message)
+            if part["type"] == "image_url"
+        ]
+        tokens = math.ceil(sum(len(text_of(message)) for message in body["messages"]) / 4)
+        tokens += sum(map(_picture_tokens, pictures))
+        number = next(self._numbers)
+        self.calls.append(
+            Call(number, at, unix_time, body, request.headers, port, pictures, tokens)
+        )
+        return self.calls[-1]
+
+    def _fault_for(self, call, request):
+        if self._has_bad_key(request):
+            return "bad_key"
+        if len(call.pictures) > self.max_pictures:
+            return "too_many_pictures"
+        if call.prompt_tokens > self.max_prompt_tokens:
+            return "overflow"
+        if self._times > 0 and self._when(call):
+            self._times -= 1
+            return self._fault
+        return None
+
+    async def _stream(self, call, request, response):
+        async def send(**fields):
+            chunk = {"id": "chat", "object": "chat.completion.chunk", "created": 0}
+            chunk |= {"model": call.body["model"]} | fields
+            await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
+
+        async def send_delta(finish=None, **delta):
+            await send(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
+
+        words = await self._words_for(call)
+        limit = call.body.get("max_completion_tokens") or call.body.get("max_tokens") or math.inf
+        start = call.at + self.pace.first_token + self.pace.per_prompt_token * call.prompt_tokens
+        finish = "content_filter" if call.fault == "content_filter" else "stop"
+        await send_delta(role="assistant", content="")
+        for index, word in enumerate(words):
+            if call.sent and len(call.sent + word) / 4 > limit:
+                finish = "length"
+                break
+            due = start + index * self.pace.per_word
+            await asyncio.sleep(due - asyncio.get_running_loop().time())
+            await send_delta(content=word)
+            call.sent += word
+
+        match call.fault:
+            case "stall" | "stall_midway":
+                while True:
+                    await response.write(b": keep-alive\n\n")
+                    await asyncio.sleep(0.2)
+            case "cut":
+                return request.transport.close()
+            case "malformed":
+                return await response.write(b'data: {"choices": [{"del\n\n')
+            case "error_event":
+                return await send(error={"message": "The server failed.", "type": "server_error"})
+            case "early_end":
+                return None
+            case "refusal":
+                await send_delta(refusal="I cannot help with that.")
+        await send_delta(finish)
+        if call.body.get("stream_options", {}).get("include_usage"):
+            used = math.ceil(len(call.sent) / 4)
+            usage = {"prompt_tokens": call.prompt_tokens, "completion_tokens": used}
+            await send(choices=[], usage=usage | {"total_tokens": call.prompt_tokens + used})
+        return await response.write(b"data: [DONE]\n\n")
+
+    async def _words_for(self, call):
+        if call.fault in BEFORE_TEXT:
+            return []
+        text = self.reply(call)
+        words = re.findall(r"\s*\S+", await text if inspect.isawaitable(text) else text)
+        return words[: self._after_words] if call.fault in AFTER_TEXT else words
