@@ -1,0 +1,97 @@
+"""Turns each event into JSON once, for every open console and for those that open later."""
+
+import dataclasses
+from collections import deque
+from typing import Any
+
+from robot_controller.content import pictures_in
+from robot_controller.control.web.history import History, Item
+from robot_controller.control.web.sockets import Audience, encode
+from robot_controller.events import (
+    Event,
+    HealthChanged,
+    Hearing,
+    ModelCalled,
+    Notice,
+    ReplyProposed,
+    StatusChanged,
+    TimelineChanged,
+    TurnFinished,
+    VisitEnded,
+    VisitStarted,
+)
+from robot_controller.memory.entries import Attachment, Frame
+
+
+class Feed:
+    def __init__(self, hello: dict[str, Any]) -> None:
+        self.audience = Audience(self._so_far)
+        self.history = History()
+        self._visit: str | None = None
+        self._standing: dict[str, bytes] = {"hello": encode({"type": "hello"} | hello)}
+        self._notices: deque[bytes] = deque(maxlen=5)
+
+    def _so_far(self) -> list[bytes]:
+        earlier = self.history.replay() if self._visit else self._notices
+        return [*self._standing.values(), *earlier]
+
+    def take(self, event: Event) -> None:
+        if isinstance(event, ModelCalled):
+            return
+        if isinstance(event, VisitStarted | VisitEnded):
+            self._visit = event.visit if isinstance(event, VisitStarted) else None
+            self.history = History()
+        item = _item_of(event)
+        self.audience.tell(item.data)
+        match event:
+            case StatusChanged():
+                self._standing["status"] = item.data
+            case HealthChanged():
+                self._standing[event.component] = item.data
+            case VisitStarted():
+                self._standing["visit"] = item.data
+            case VisitEnded():
+                self._standing.pop("visit", None)
+            case Notice(subject=None) if self._visit is None:
+                self._notices.append(item.data)
+            case _ if self._visit and getattr(event, "visit", self._visit) == self._visit:
+                self._keep(event, item)
+
+    def _keep(self, event: Event, item: Item) -> None:
+        match event:
+            case TimelineChanged(entry=Frame() as frame):
+                self.history.drop(("frame", old) for old in event.replaces)
+                self.history.add(("frame", frame.id), item)
+            case Hearing() | ReplyProposed():
+                self.history.add(type(event), item)
+            case TurnFinished():
+                shown = pictures_in(part for message in event.prompt for part in message.parts)
+                prompt = encode(event.as_json(personal=True)["prompt"])
+                self.history.add(object(), item)
+                self.history.add(
+                    (event.visit, str(event.turn)), Item(prompt, tuple(shown), replayed=False)
+                )
+            case _:
+                self.history.add(object(), item)
+
+    def prompt(self, visit: str, turn: str) -> bytes | None:
+        item = self.history.items.get((visit, turn))
+        return item.data if item else None
+
+
+def _item_of(event: Event) -> Item:
+    """Prompts are fetched when asked for, and an entry names the one picture that stands for it."""
+    pictures = []
+    match event:
+        case TurnFinished():
+            event = dataclasses.replace(event, prompt=())
+        case VisitStarted():
+            event = dataclasses.replace(event, settings={})
+        case TimelineChanged(entry=Frame(keyframe=keyframe)):
+            pictures = [keyframe.full]
+        case TimelineChanged(entry=Attachment(document=document)):
+            pictures = pictures_in(part for page in document.pages for part in page.parts)[:1]
+    plain = event.as_json(personal=True)
+    if pictures:
+        plain["entry"]["picture"] = pictures[0].id
+    return Item(encode(plain), tuple(pictures))
