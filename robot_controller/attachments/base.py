@@ -1,7 +1,10 @@
 """What every kind of attachment is read into."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+from robot_controller.attachments.index import Index
 from robot_controller.content import Part
 
 
@@ -21,6 +24,11 @@ class Document:
     kind: str
     pages: tuple[Page, ...]
 
+    @cached_property
+    def index(self) -> Index:
+        """Slow to build for a long document, so the loader returns it built."""
+        return Index([page.parts for page in self.pages])
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -29,3 +37,16 @@ class Excerpt:
     parts: tuple[Part, ...]
     pages: tuple[int, ...]
     whole: bool
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads one kind of file. Both functions get the file's bytes, in a process of their own."""
+
+    recognises: Callable[[bytes], bool]
+    read: Callable[[bytes], Iterable[Sequence[Part]]]
+    """Gives the parts of each page, or raises `Unreadable`."""
+
+
+class Unreadable(Exception):
+    """Why a file is refused, and what to do. It follows "Cannot read NAME: "."""

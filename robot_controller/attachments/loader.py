@@ -1,0 +1,128 @@
+"""Turns a path, a URL or an upload into a document, without holding up the event loop."""
+
+import asyncio
+import importlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+from robot_controller.attachments import limits, paths, registry
+from robot_controller.attachments.addresses import is_public
+from robot_controller.attachments.base import Document, Unreadable
+from robot_controller.attachments.process import ReadingProcess
+from robot_controller.attachments.worker import Job
+from robot_controller.concurrency import in_daemon_thread
+from robot_controller.config.attachments import AttachmentSettings
+from robot_controller.errors import AttachmentError
+
+MAX_READING = 2
+MAX_FETCHING = 4
+MAX_WAITING = 32
+_LONGEST_NAME = 200
+
+
+class Loader:
+    """Both ways to load raise `AttachmentError`, and cancelling either stops its work."""
+
+    def __init__(self, settings: AttachmentSettings) -> None:
+        registry.check_kinds(settings.disabled_readers)
+        self._settings = settings
+        self._readers: dict[str, str] = {}
+        self._processes: set[ReadingProcess] = set()
+        self._reading = asyncio.Semaphore(MAX_READING)
+        self._fetching = asyncio.Semaphore(MAX_FETCHING)
+        self._waiting = 0
+
+    async def run(self) -> None:
+        """Once cancelled, end whatever is still being read."""
+        try:
+            await asyncio.Event().wait()
+        finally:
+            for process in self._processes:
+                process.kill()
+
+    async def load(self, source: str, *, trusted: bool) -> Document:
+        """Only a `trusted` source may be a local file or, by default, a private address."""
+        bare = paths.unquoted(source)
+        with self._attempt(_without_secrets(bare)):
+            is_url = bare.lower().startswith(("http://", "https://"))
+            if not is_url and not trusted:
+                raise Unreadable(
+                    "only the terminal and the settings can name a local file. "
+                    "Upload it, or give an http or https URL."
+                )
+            if not is_url and re.match(r"(?!file:)\w{2,}://", bare, re.IGNORECASE):
+                raise Unreadable("only http, https and file URLs can be read.")
+            async with self._fetching:
+                name, data = await (self._download(bare, trusted) if is_url else _open(source))
+                return await self._read(name, data)
+
+    async def read(self, name: str, data: bytes) -> Document:
+        """Read an upload. Its name is only a label."""
+        with self._attempt(name):
+            return await self._read(name, data)
+
+    @contextmanager
+    def _attempt(self, name: str) -> Iterator[None]:
+        self._waiting += 1
+        try:
+            if self._waiting > MAX_WAITING:
+                raise Unreadable("too many files are waiting to be read. Try again in a moment.")
+            yield
+        except Unreadable as error:
+            raise AttachmentError(f"Cannot read {_printable(name)}: {error}") from None
+        finally:
+            self._waiting -= 1
+
+    async def _download(self, url: str, trusted: bool) -> tuple[str, bytes]:
+        await in_daemon_thread(lambda: importlib.import_module("aiohttp"))
+        from robot_controller.attachments.download import download
+
+        anywhere = trusted or self._settings.allow_private_urls
+        data = await download(url, lambda address: anywhere or is_public(address))
+        return unquote(_without_secrets(url).rstrip("/").rpartition("/")[2]), data
+
+    async def _read(self, name: str, data: bytes) -> Document:
+        limits.check_bytes(len(data))
+        if not data:
+            raise Unreadable("it is empty.")
+        async with self._reading:
+            process = ReadingProcess()
+            self._processes.add(process)
+            try:
+                return await in_daemon_thread(lambda: process.read(lambda: self._job(name, data)))
+            finally:
+                process.kill()
+                self._processes.remove(process)
+
+    def _job(self, name: str, data: bytes) -> Job:
+        self._readers = self._readers or registry.installed_readers()
+        return Job(_printable(name), data, self._readers, self._settings.disabled_readers)
+
+
+async def _open(path: str) -> tuple[str, bytes]:
+    try:
+        async with asyncio.timeout(limits.DOWNLOAD_SECONDS):
+            return await in_daemon_thread(lambda: paths.read_file(path))
+    except TimeoutError:
+        raise Unreadable("its disk or network share does not answer.") from None
+
+
+def _without_secrets(source: str) -> str:
+    """A URL without its user, password and query, even if it is malformed."""
+    scheme, separator, rest = source.partition("://")
+    if not separator:
+        return source
+    # A password typed without escapes may hold any of the characters that end a host.
+    if re.match(r"(?!\[)[^/?#:]*:(?!\d+(?:[/?#]|$))", rest):
+        before, _, after = rest.partition("@")
+        rest = after or before
+    host, slash, path = re.split("[?#;]", rest, maxsplit=1)[0].partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+
+
+def _printable(name: str) -> str:
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[: _LONGEST_NAME // 2]}…{name[-_LONGEST_NAME // 2 :]}"
+    return "".join(letter if letter.isprintable() else " " for letter in name).strip() or "the file"

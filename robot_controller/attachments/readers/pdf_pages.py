@@ -1,0 +1,176 @@
+"""Reads the pages of a PDF: text with its figures in place, and scans as pictures."""
+
+import io
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+import pypdfium2 as pdfium
+from PIL import Image
+from pypdfium2 import raw
+
+from robot_controller.attachments import limits
+from robot_controller.attachments.base import Unreadable
+from robot_controller.attachments.pictures import FULL_PATCHES, fitted_size, to_picture
+from robot_controller.attachments.readers.pdf_figures import Box, Figure, find_figures
+from robot_controller.content import Part
+
+_THREADS = 3
+_LONG_DOCUMENT_PAGES = 100
+_FIGURE_PIXELS_PER_POINT = 2
+_PAGE_PIXELS_PER_POINT = 4
+_LABEL_MARGIN = 30
+
+Draft = list[str | Image.Image]
+
+
+def read_pages(data: bytes) -> Iterator[list[Part]]:
+    pdf = _open(data)
+    limits.check_pages(len(pdf))
+    # Pictures stay in memory for the whole visit.
+    quality = 80 if len(pdf) <= _LONG_DOCUMENT_PAGES else 50
+
+    def finish(draft: Draft) -> list[Part]:
+        return [
+            part if isinstance(part, str) else to_picture(part, quality=quality) for part in draft
+        ]
+
+    # PDFium must stay on one thread, but Pillow can work beside it.
+    with ThreadPoolExecutor(_THREADS) as pool:
+        unfinished: deque[Future[list[Part]]] = deque()
+        for number in range(len(pdf)):
+            page = _flattened(pdf, number)
+            unfinished.append(pool.submit(finish, _draft(page)))
+            page.close()
+            if len(unfinished) > _THREADS:
+                yield unfinished.popleft().result()
+        yield from (page.result() for page in unfinished)
+
+
+def _open(data: bytes) -> Any:
+    try:
+        pdf = pdfium.PdfDocument(data)
+    except pdfium.PdfiumError as error:
+        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
+            raise Unreadable("it is encrypted. Save a copy without a password.") from None
+        raise
+    pdf.init_forms()
+    return pdf
+
+
+def _flattened(pdf: Any, number: int) -> Any:
+    """The page, with filled-in fields, stamps and drawn comments made part of it."""
+    page = pdf[number]
+    if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) != raw.FLATTEN_SUCCESS:
+        return page
+    page.close()
+    return pdf[number]
+
+
+def _draft(page: Any) -> Draft:
+    text_page = page.get_textpage()
+    text: str = text_page.get_text_range()
+    if scan := _plain_scan(page):
+        return [scan, text]
+    if not text.strip():
+        is_blank = raw.FPDFPage_CountObjects(page) == 0
+        return [] if is_blank else [_render(page, Box(*page.get_bbox()), _PAGE_PIXELS_PER_POINT)]
+    figures = find_figures(page, text_page)
+    if not figures:
+        return [text]
+
+    lines = list(_lines(page, text_page, text))
+    figures.sort(key=lambda figure: -_as_viewed(page, figure.box).top)
+    places = [
+        (_place(_as_viewed(page, figure.box), lines, len(text)), figure) for figure in figures
+    ]
+    draft: Draft = []
+    done = 0
+    for place, figure in sorted(places, key=lambda pair: pair[0]):
+        draft += [text[done:place], _render(page, _with_labels(figure), _FIGURE_PIXELS_PER_POINT)]
+        done = place
+    return [*draft, text[done:]]
+
+
+def _with_labels(figure: Figure) -> Box:
+    """A chart's labels lie just outside its lines."""
+    return figure.box.grown(_LABEL_MARGIN) if figure.has_drawing else figure.box
+
+
+def _plain_scan(page: Any) -> Image.Image | None:
+    """The JPEG that is all there is to see of a page. Pillow shrinks it faster than PDFium."""
+    image = None
+    for mark in page.get_objects(max_depth=1):
+        if mark.type == raw.FPDF_PAGEOBJ_IMAGE and image is None:
+            image = mark
+        elif raw.FPDFTextObj_GetTextRenderMode(mark) != raw.FPDF_TEXTRENDERMODE_INVISIBLE:
+            return None
+    if image is None or page.get_rotation() or image.get_filters() != ["DCTDecode"]:
+        return None
+    limits.check_pixels(*image.get_px_size())
+    paper = Box(*page.get_bbox())
+    upright = (paper.width, 0, 0, paper.height, paper.left, paper.bottom)
+    if any(abs(a - b) > 2 for a, b in zip(image.get_matrix().get(), upright, strict=True)):
+        return None
+    scan = Image.open(io.BytesIO(image.get_data()), formats=["JPEG"])
+    stretch = (scan.width / scan.height) / (paper.width / paper.height)
+    # A PDF viewer takes no notice of a JPEG's own orientation.
+    scan.getexif().clear()
+    return scan if scan.mode in ("L", "RGB") and abs(stretch - 1) < 0.05 else None
+
+
+def _as_viewed(page: Any, box: Box) -> Box:
+    """From the page's own coordinates to those of the rotated, cropped page that people see."""
+    paper = Box(*page.get_bbox())
+    left, bottom = box.left - paper.left, box.bottom - paper.bottom
+    viewed = Box(left, bottom, left + box.width, bottom + box.height)
+    width, height = paper.width, paper.height
+    for _ in range(page.get_rotation() // 90):
+        viewed = Box(viewed.bottom, width - viewed.right, viewed.top, width - viewed.left)
+        width, height = height, width
+    return viewed
+
+
+def _lines(page: Any, text_page: Any, text: str) -> Iterator[tuple[int, Box]]:
+    """Where each line starts in the text, and where it lies on the page."""
+    start = units = 0
+    for line in text.splitlines(keepends=True):
+        if line.strip():
+            ends = (units, units + _utf16_units(line.rstrip()) - 1)
+            letters = [raw.FPDFText_GetCharIndexFromTextIndex(text_page, end) for end in ends]
+            if min(letters) >= 0:
+                first, last = (Box(*text_page.get_charbox(letter)) for letter in letters)
+                yield start, _as_viewed(page, first | last)
+        start += len(line)
+        units += _utf16_units(line)
+
+
+def _utf16_units(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _place(figure: Box, lines: list[tuple[int, Box]], end: int) -> int:
+    """Before the nearest line below the figure's top: in its own column, if there is one."""
+    column = [line for line in lines if line[1].left < figure.right and line[1].right > figure.left]
+    below = [(-box.top, start) for start, box in column if box.top <= figure.top]
+    if below:
+        return min(below)[1]
+    if column:
+        lowest = min(column, key=lambda line: line[1].top)[0]
+        return next((start for start, _ in lines if start > lowest), end)
+    return next((start for start, box in lines if box.top <= figure.top), end)
+
+
+def _render(page: Any, box: Box, pixels_per_point: float) -> Image.Image:
+    box = _as_viewed(page, box & Box(*page.get_bbox()))
+    width, height = page.get_size()
+    size = fitted_size(box.width * pixels_per_point, box.height * pixels_per_point, FULL_PATCHES)
+    bitmap = page.render(
+        # Just under, since PDFium rounds up.
+        scale=min((size[0] - 0.5) / box.width, (size[1] - 0.5) / box.height),
+        crop=(box.left, box.bottom, max(0, width - box.right), max(0, height - box.top)),
+        rev_byteorder=True,
+    )
+    image: Image.Image = bitmap.to_pil()
+    return image
