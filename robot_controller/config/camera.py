@@ -19,3 +19,7 @@ class CameraSettings(Section):
     """Keep a frame when the scene changes, or one every `interval`."""
     interval: Annotated[float, Field(gt=0)] = 5.0
     """Seconds between keyframes taken by the clock."""
+    width: Annotated[int, Field(ge=512, le=4096)] = 512
+    """Pixels across the newest frame that the model sees. Frames are never enlarged."""
+    timeout: Annotated[float, Field(ge=0.5)] = 2.0
+    """Seconds without a new frame before the robot counts as blind. Raise it for a slow camera."""

@@ -1,0 +1,214 @@
+"""The dialogue's `Sight`: picks the camera, and turns its frames into keyframes."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+from robot_controller.concurrency import Channel, now
+from robot_controller.config.camera import CameraSettings
+from robot_controller.events import EventBus, Notice
+from robot_controller.robots.base import Robot
+from robot_controller.vision.base import Blind, Camera, Keyframe
+from robot_controller.vision.difference import View
+from robot_controller.vision.feed import Feed
+from robot_controller.vision.images import encode_jpeg, picture_of
+from robot_controller.vision.keyframes import ByChange, ByClock, Choice, Selector
+from robot_controller.vision.sources import open_source
+
+T = TypeVar("T")
+
+SMALL_WIDTH = 256
+FIRST_FRAME_WAIT = 3.0
+"""For this long after a camera begins to open, a fresh look waits for its first frame."""
+
+_ROBOT_FIX = (
+    "Check that the robot is on. With the Remote API, enable the camera under Settings > "
+    "External Feeds on its web page, or set camera.source to a webcam's index."
+)
+_CAMERA_FIX = "Check its cable or connection, or restart it."
+_USING_WEBCAM = "The robot has no camera, so it sees through this computer's webcam."
+_NO_WEBCAM = (
+    "The robot has no camera and no webcam could be opened, so it talks without seeing. "
+    "Plug in a webcam, or set camera.source to a video or an image."
+)
+
+
+class Eyes:
+    """With `sees_ahead`, the model prepares each keyframe, so `look` adds no mere refreshes."""
+
+    def __init__(
+        self,
+        settings: CameraSettings,
+        robot: Robot,
+        bus: EventBus,
+        *,
+        sees_ahead: bool = False,
+        camera: Camera | None = None,
+    ) -> None:
+        self._settings = settings
+        self._robot = robot
+        self._bus = bus
+        self._sees_ahead = sees_ahead
+        # Our own, so that a look never queues behind other parts' work.
+        self._workers = ThreadPoolExecutor(2, "vision")
+        self._feed = self._named_feed(camera)
+        self._webcam_unannounced = False
+        self._changes: Channel[Keyframe | Blind] = Channel(16)
+        self._wanted = True
+        self._switched = asyncio.Event()
+        self._view: View | None = None
+        self._selector = self._new_selector()
+        self._choosing = asyncio.Lock()
+        self._preview: tuple[View, asyncio.Future[bytes]] | None = None
+        self._opening_since: float | None = None
+        self._opened = asyncio.Event()
+        """Set once the camera has given a frame, or is known not to."""
+        self._failed = False
+
+    def changes(self) -> AsyncIterator[Keyframe | Blind]:
+        return self._changes
+
+    async def look(self, *, afresh: bool = False) -> Keyframe | None:
+        if afresh and self._wanted:
+            since = now() if self._opening_since is None else self._opening_since
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout_at(since + FIRST_FRAME_WAIT):
+                    await self._opened.wait()
+        async with self._choosing:
+            if (view := self._view) is None:
+                return None
+            if not afresh:
+                return await self._take(partial(self._selector.look, refresh=not self._sees_ahead))
+            selector = self._new_selector()
+            if keyframe := await self._take(partial(selector.offer, view), selector):
+                self._changes.drain()
+            return keyframe
+
+    def watch(self, wanted: bool) -> None:
+        if wanted == self._wanted:
+            return
+        self._wanted = wanted
+        self._switched.set()
+        if not wanted:
+            self._go_blind()
+            self._opened.set()
+        elif self._feed and not self._failed:
+            self._opening_since = None
+            self._opened.clear()
+
+    async def preview(self) -> bytes | None:
+        """The live view as a JPEG, or None if there is none."""
+        if (view := self._view) is None:
+            return None
+        if self._preview is None or self._preview[0] is not view:
+            self._preview = view, self._work(partial(encode_jpeg, view.pixels))
+        jpeg = await asyncio.shield(self._preview[1])
+        return jpeg if self._view else None
+
+    async def run(self) -> None:
+        try:
+            self._opening_since = now()
+            if self._feed is None and self._settings.source == "auto":
+                self._feed = await self._automatic_feed()
+            if self._feed is None:
+                self._bus.report("camera", True, "none")
+                self._opened.set()
+                await asyncio.Event().wait()
+            else:
+                await self._follow(self._feed)
+        finally:
+            self._go_blind()
+            self._opened.set()
+            self._workers.shutdown(wait=False)
+
+    def _named_feed(self, camera: Camera | None) -> Feed | None:
+        if camera is not None:
+            return self._feed_of(camera, "the supplied camera")
+        if self._settings.source in ("auto", "none"):
+            return None
+        if self._settings.source == "robot":
+            return self._robot_feed()
+        camera = open_source(self._settings.source, self._settings.width)
+        return self._feed_of(camera, str(camera))
+
+    async def _automatic_feed(self) -> Feed:
+        if await self._robot.has_camera():
+            return self._robot_feed()
+        self._webcam_unannounced = True
+        return self._feed_of(open_source("0"), "webcam 0")
+
+    def _robot_feed(self) -> Feed:
+        return self._feed_of(self._robot, "the robot's camera", _ROBOT_FIX)
+
+    def _feed_of(self, camera: Camera, name: str, fix: str = _CAMERA_FIX) -> Feed:
+        return Feed(camera, self._settings, self._workers, name=name, fix=fix)
+
+    async def _follow(self, feed: Feed) -> None:
+        while True:
+            self._switched.clear()
+            if not self._wanted:
+                await self._switched.wait()
+                continue
+            self._opening_since = now()
+            async with asyncio.TaskGroup() as group:
+                reading = group.create_task(feed.run(partial(self._see, feed.name), self._lose))
+                await self._switched.wait()
+                reading.cancel()
+
+    async def _see(self, source: str, view: View) -> None:
+        async with self._choosing:
+            if self._switched.is_set():
+                return
+            self._view, self._failed = view, False
+            if keyframe := await self._take(partial(self._selector.offer, view)):
+                self._changes.put(keyframe)
+        self._opened.set()
+        self._bus.report("camera", True, source)
+        if self._webcam_unannounced:
+            self._webcam_unannounced = False
+            self._bus.publish(Notice(_USING_WEBCAM))
+
+    def _lose(self, fault: str) -> None:
+        self._go_blind()
+        self._opened.set()
+        if not self._failed:
+            self._failed = True
+            self._bus.report("camera", False, _NO_WEBCAM if self._webcam_unannounced else fault)
+
+    def _go_blind(self) -> None:
+        if self._view:
+            self._view = self._preview = None
+            self._selector = self._new_selector()
+            self._changes.put(Blind())
+
+    async def _take(
+        self, choose: Callable[[], Choice | None], successor: Selector | None = None
+    ) -> Keyframe | None:
+        """Nothing is kept before the last await is over, so cancelling loses no keyframe."""
+
+        def prepare() -> tuple[Choice, Keyframe] | None:
+            if (choice := choose()) is None:
+                return None
+            full = picture_of(choice.view.pixels, self._settings.width)
+            small = picture_of(choice.view.pixels, SMALL_WIDTH)
+            return choice, Keyframe(choice.view.at, full, small, choice.reason)
+
+        selector = self._selector
+        prepared = await self._work(prepare)
+        went_blind = selector is not self._selector
+        if prepared is None or went_blind:
+            return None
+        choice, keyframe = prepared
+        self._selector = successor or selector
+        self._selector.keep(choice)
+        return keyframe
+
+    def _new_selector(self) -> Selector:
+        by_clock = self._settings.keyframes == "clock"
+        return ByClock(self._settings.interval) if by_clock else ByChange()
+
+    def _work(self, job: Callable[[], T]) -> asyncio.Future[T]:
+        return asyncio.get_running_loop().run_in_executor(self._workers, job)

@@ -1,0 +1,109 @@
+"""Keeps one camera open through its faults, and says when the view is lost."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+
+from robot_controller.concurrency import now
+from robot_controller.config.camera import CameraSettings
+from robot_controller.errors import ControllerError
+from robot_controller.vision.base import Camera
+from robot_controller.vision.capture import DEADLINE
+from robot_controller.vision.difference import View
+from robot_controller.vision.freezing import FreezeDetector
+from robot_controller.vision.images import BadFrame, Pixels, pixels_of
+from robot_controller.vision.sources import StillImage, VideoFile
+
+FRAME_GAP = 0.085
+"""Seconds to let pass after a frame: every third is taken at 30 a second, and each one at 10."""
+_FIRST_RETRY = 0.25
+_LAST_RETRY = 2.0
+
+
+class Feed:
+    def __init__(
+        self,
+        camera: Camera,
+        settings: CameraSettings,
+        workers: Executor,
+        *,
+        name: str,
+        fix: str,
+    ) -> None:
+        self.name = name
+        self._camera = camera
+        self._settings = settings
+        self._workers = workers
+        self._fix = fix
+        self._freezing = None if isinstance(camera, StillImage | VideoFile) else FreezeDetector()
+        self._fault: str | None = None
+        self._expiry: asyncio.TimerHandle | None = None
+        """Runs out when the last view is too old to stand for the present."""
+
+    async def run(
+        self, see: Callable[[View], Awaitable[None]], lose: Callable[[str], None]
+    ) -> None:
+        """Until cancelled. `lose` gets the cause and the fix, perhaps many times for one fault."""
+
+        def expire() -> None:
+            self._expiry = None
+            lose(self._fault or f"No picture from {self.name}. {self._fix}")
+
+        async def pass_on(view: View) -> None:
+            nonlocal retry
+            retry, self._fault = _FIRST_RETRY, None
+            if self._expiry:
+                self._expiry.cancel()
+            self._expiry = asyncio.get_running_loop().call_later(self._settings.timeout, expire)
+            await see(view)
+
+        retry = _FIRST_RETRY
+        try:
+            while True:
+                await self._read(pass_on)
+                # A source that comes straight back has cost the dialogue nothing.
+                if self._expiry is None:
+                    expire()
+                await asyncio.sleep(retry)
+                retry = min(2 * retry, _LAST_RETRY)
+        finally:
+            if self._expiry:
+                self._expiry.cancel()
+            self._expiry = None
+
+    async def _read(self, see: Callable[[View], Awaitable[None]]) -> None:
+        """Open the camera, and read it until it fails."""
+        try:
+            async with (
+                contextlib.aclosing(self._camera.frames()) as frames,
+                asyncio.timeout(max(DEADLINE, self._settings.timeout)) as deadline,
+            ):
+                async for frame in frames:
+                    at = now()
+                    view = await asyncio.get_running_loop().run_in_executor(
+                        self._workers, self._view_of, frame, at
+                    )
+                    del frame
+                    if isinstance(view, str):
+                        self._fault = view
+                    else:
+                        deadline.reschedule(now() + self._settings.timeout + 1)
+                        await see(view)
+                    await asyncio.sleep(at + FRAME_GAP - now())
+        except TimeoutError:
+            pass
+        except ControllerError as error:
+            self._fault = str(error)
+        except Exception as error:  # a user's own camera may raise anything, with any text
+            self._fault = f"Reading {self.name} failed ({type(error).__name__}). {self._fix}"
+
+    def _view_of(self, frame: bytes | Pixels, at: float) -> View | str:
+        """The view, or why the frame is of no use."""
+        try:
+            view = View.of(pixels_of(frame, self._settings.width), at)
+        except BadFrame as error:
+            return f"The picture from {self.name} is {error}. {self._fix}"
+        if self._freezing and self._freezing.is_stuck(view):
+            return f"The picture from {self.name} is frozen. {self._fix}"
+        return view
