@@ -1,0 +1,112 @@
+"""Where things lie in the records folder, and how they are created and removed."""
+
+import contextlib
+import hashlib
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+RECORD_NAME = re.compile(r"(\d{8}T\d{6}Z)-\w+\.jsonl")
+PICTURE_NAME = re.compile(r"[0-9a-f]{20}\.jpg")
+ASSIGNMENT = "assignment.json"
+LOCK_SECONDS = 4.0
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: Path
+
+    @property
+    def anonymous(self) -> Path:
+        return self.root / "anonymous"
+
+    @property
+    def participants(self) -> Path:
+        return self.root / "participants"
+
+    def of(self, participant: str) -> Path:
+        """The letters help people find it; the hash keeps apart ids that a disk would confuse."""
+        letters = re.sub(r"[^A-Za-z0-9]+", "_", participant)[:24]
+        digest = hashlib.sha256(participant.encode(errors="surrogatepass")).hexdigest()
+        return self.participants / f"{letters}-{digest[:16]}"
+
+    def record(self, participant: str | None, started: float, visit: str) -> Path:
+        parent = self.anonymous if participant is None else self.of(participant)
+        return parent / f"{visit_name(started, visit)}.jsonl"
+
+    def make(self, folder: Path) -> None:
+        """Create the root, or a folder within it. Each new level is private."""
+        if folder != self.root:
+            self.make(folder.parent)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def locked(self) -> contextlib.AbstractContextManager[object]:
+        """Keeps other threads and processes from changing participants' files. It blocks.
+
+        The system releases it when its holder is killed. Raises `TimeoutError`.
+        """
+        from filelock import FileLock  # Slow to import, and only studies need it.
+
+        return FileLock(self.participants / ".lock", timeout=LOCK_SECONDS, mode=0o600)
+
+
+def stamp(moment: float) -> str:
+    return time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(moment))
+
+
+def visit_name(started: float, visit: str) -> str:
+    """Sorts by time and, unlike a bare id such as `12e34567`, never passes for a number."""
+    return f"{stamp(started)}-{visit}"
+
+
+def frames_folder(record: Path) -> Path:
+    return record.with_suffix(".frames")
+
+
+def picture_files(record: Path) -> list[Path]:
+    return [
+        file for file in frames_folder(record).glob("*.jpg") if PICTURE_NAME.fullmatch(file.name)
+    ]
+
+
+def remove_record(record: Path) -> int:
+    """Delete a record and its pictures, and count those. Other people's files stay."""
+    pictures = picture_files(record)
+    for file in [*pictures, record]:
+        file.unlink(missing_ok=True)
+    remove_if_empty(frames_folder(record))
+    return len(pictures)
+
+
+def remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` for `open` that creates files for their owner alone."""
+    return os.open(path, flags, 0o600)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, encoding: str = "utf-8") -> Iterator[IO[Any]]:
+    """Write a private text file, which takes the place of `path` only once it is whole."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with open(descriptor, "w", encoding=encoding, errors="replace", newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def cause(error: OSError) -> str:
+    """Without the file's name, which may hold a participant's id."""
+    return error.strerror or "the disk is too slow, or another program holds the folder's lock"

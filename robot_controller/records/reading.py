@@ -1,0 +1,141 @@
+"""Finds records and reads them back, a line at a time."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Annotated, get_args
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from robot_controller.content import Picture
+from robot_controller.errors import ControllerError
+from robot_controller.records import format as stored
+from robot_controller.records.folder import PICTURE_NAME, RECORD_NAME, frames_folder, visit_name
+
+Warn = Callable[[str], None]
+_MAX_START_BYTES = 8_000_000
+
+
+class RecordError(ControllerError):
+    """A record cannot be used."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """Light enough to list by the hundred thousand."""
+
+    path: Path
+    name: str
+    started: float
+    participant: str | None
+    condition: str | None
+    keeps_text: bool
+    warn: Warn = field(compare=False)
+
+    def lines(self, *wanted: type[stored.Line]) -> Iterator[stored.Line]:
+        """The lines of those types. A torn last line is passed over; other damage is warned of."""
+        unwanted = _openings_except(*wanted)
+        with self.path.open("rb") as file:
+            for number, text in enumerate(file, 1):
+                if text.startswith(unwanted):
+                    continue
+                try:
+                    line = _parser().validate_json(text.removeprefix(b"\xef\xbb\xbf"))
+                except ValidationError as error:
+                    of_later_release = error.errors()[0]["type"] == "union_tag_invalid"
+                    if text.endswith(b"\n") and text.strip() and not of_later_release:
+                        self.warn(f"{self.path}, line {number} is damaged, and was left out.")
+                    continue
+                if isinstance(line, wanted):
+                    yield line
+
+    def picture(self, name: stored.PictureName) -> Picture | None:
+        """None if it was not kept, or not whole."""
+        file = frames_folder(self.path) / f"{name.id}.jpg"
+        if not (PICTURE_NAME.fullmatch(f"{name.id}.jpg") and file.is_file()):
+            return None
+        picture = Picture.of(file.read_bytes(), name.width, name.height)
+        return picture if picture.id == name.id else None
+
+
+def read_start(path: Path) -> stored.Start | None:
+    """None if the file is no record, or was cut off within its first line."""
+    header = read_header(path)
+    if header is None:
+        return None
+    if header.get("version") != stored.VERSION:
+        raise RecordError(
+            f"{path} has record format {header.get('version')}, and this release reads "
+            f"{stored.VERSION}. Upgrade robot-controller."
+        )
+    try:
+        start = _parser().validate_python(header)
+    except ValidationError:
+        return None
+    return start if isinstance(start, stored.Start) else None
+
+
+def read_header(path: Path) -> dict[str, object] | None:
+    """The first line of a record of any version: `format`, `version` and `participant` last."""
+    with path.open("rb") as file:
+        text = file.readline(_MAX_START_BYTES)
+    try:
+        header = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return header if isinstance(header, dict) and header.get("format") == stored.FORMAT else None
+
+
+def open_record(path: Path, warn: Warn) -> Record | None:
+    if (start := read_start(path)) is None:
+        return None
+    name = visit_name(start.time, start.visit)
+    return Record(
+        path, name, start.time, start.participant, start.condition, start.keeps_text, warn
+    )
+
+
+def candidates(root: Path) -> Iterator[Path]:
+    """At any depth, since people merge and sort folders. A folder that cannot be read raises."""
+
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise error
+
+    for folder, folders, files in os.walk(root, onerror=refuse):
+        folders[:] = sorted(name for name in folders if not name.endswith(".frames"))
+        yield from (Path(folder, name) for name in sorted(files) if name.endswith(".jsonl"))
+
+
+def find_records(root: Path, warn: Warn) -> list[Record]:
+    """Oldest first. Of a record that is there twice, the longer copy."""
+    records: dict[str, Record] = {}
+    for path in candidates(root):
+        try:
+            record = open_record(path, warn)
+        except FileNotFoundError:  # Pruned or erased this moment.
+            continue
+        if record is None:
+            if RECORD_NAME.fullmatch(path.name) and path.stat().st_size:
+                warn(f"The first line of {path} is damaged, so that visit was left out.")
+        elif twin := records.get(record.name):
+            records[record.name] = max(twin, record, key=lambda copy: copy.path.stat().st_size)
+            warn(f"{twin.path} and {path} are the same visit, which was counted once.")
+        else:
+            records[record.name] = record
+    return sorted(records.values(), key=lambda record: record.started)
+
+
+@cache
+def _parser() -> TypeAdapter[stored.Line]:
+    return TypeAdapter(Annotated[stored.Line, Field(discriminator="type")])
+
+
+@cache
+def _openings_except(*wanted: type) -> tuple[bytes, ...]:
+    """How we begin the other lines. Most lines are those, and need no parsing."""
+    others = (kind for kind in get_args(stored.Line) if kind not in wanted)
+    return tuple(f'{{"type":"{kind.type}"'.encode() for kind in others)

@@ -1,0 +1,66 @@
+"""Bounds the age and size of anonymous records."""
+
+import asyncio
+import contextlib
+import time
+
+from robot_controller.concurrency import in_daemon_thread
+from robot_controller.config.records import RecordSettings
+from robot_controller.events import EventBus, Notice
+from robot_controller.records.folder import (
+    RECORD_NAME,
+    Folder,
+    cause,
+    picture_files,
+    remove_record,
+    stamp,
+)
+from robot_controller.records.reading import RecordError, read_start
+
+_HOUR = 3600
+
+
+class Retention:
+    """Prunes at the start, every hour, and whenever a hundredth of the cap has been written."""
+
+    def __init__(self, folder: Folder, settings: RecordSettings, bus: EventBus) -> None:
+        self._folder = folder
+        self._bus = bus
+        self._max_seconds = settings.anonymous_days * 24 * _HOUR
+        self._max_bytes = settings.anonymous_megabytes * 1e6
+        self._growth = 0
+        self._due = asyncio.Event()
+
+    def grew(self, by_bytes: int) -> None:
+        self._growth += by_bytes
+        if self._growth > self._max_bytes / 100:
+            self._due.set()
+
+    async def run(self) -> None:
+        while True:
+            self._growth = 0
+            self._due.clear()
+            try:
+                await in_daemon_thread(self.prune)
+            except OSError as error:
+                problem = f"Cannot delete old records in {self._folder.anonymous}: {cause(error)}."
+                self._bus.publish(Notice(problem))
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_HOUR):
+                    await self._due.wait()
+
+    def prune(self) -> None:
+        """Only a file with our kind of name and an anonymous first line is ours to delete."""
+        oldest_kept = stamp(max(0, time.time() - self._max_seconds))
+        room = self._max_bytes
+        for record in sorted(self._folder.anonymous.glob("*.jsonl"), reverse=True):
+            if not RECORD_NAME.fullmatch(record.name):
+                continue
+            # Another controller may prune it first, and a later release may have written it.
+            with contextlib.suppress(FileNotFoundError, RecordError):
+                size = sum(file.stat().st_size for file in [record, *picture_files(record)])
+                if size <= room and record.name >= oldest_kept:
+                    room -= size
+                elif (start := read_start(record)) and start.participant is None:
+                    remove_record(record)
+                    room = 0

@@ -1,0 +1,191 @@
+"""Decides what a visit's record says of each event. Whatever is not named here is not stored."""
+
+import dataclasses
+from collections.abc import Iterator
+from typing import TypeVar
+
+from robot_controller import __version__, events
+from robot_controller.config.records import RecordSettings
+from robot_controller.content import Picture
+from robot_controller.memory import entries
+from robot_controller.models.base import Usage
+from robot_controller.records import format as stored
+
+T = TypeVar("T")
+
+ENTRY_KINDS: dict[type[entries.Entry], str] = {
+    entries.Heard: "heard",
+    entries.Said: "said",
+    entries.Frame: "frame",
+    entries.SceneNote: "scene_note",
+    entries.Fact: "fact",
+    entries.Attachment: "attachment",
+    entries.AttachmentNote: "attachment_note",
+    entries.Recap: "recap",
+}
+# Not `participant`, who may be the next one, and not `source`, a URL that may hold a password.
+_ARGUMENTS = ("text", "keep", "given", "language", "mode", "proposal", "name", "microphone")
+
+
+class Scribe:
+    def __init__(self, visit: events.VisitStarted, settings: RecordSettings, at: float) -> None:
+        """`at` is the start of the visit on the timeline's clock."""
+        keeps_text = settings.text == "everyone" or (
+            settings.text == "participants" and visit.participant is not None
+        )
+        self.start = stored.Start(
+            time=visit.time,
+            release=__version__,
+            visit=visit.visit,
+            participant=visit.participant,
+            condition=visit.condition,
+            keeps_text=keeps_text,
+            keeps_frames=keeps_text and settings.frames,
+            settings=dict(visit.settings),
+        )
+        self._started_at = at
+        self._latest: dict[str, stored.Line] = {}
+
+    def note(self, event: events.Event) -> Iterator[stored.Line | Picture]:
+        """The lines and pictures to keep."""
+        time = event.time
+        match event:
+            case events.TurnFinished():
+                if event.prompt and self.start.keeps_text:
+                    system = "".join(p for p in event.prompt[0].parts if isinstance(p, str))
+                    yield from self._if_changed(stored.Instructions(time=time, text=system))
+                yield self._turn(event)
+            case events.ModelCalled():
+                yield stored.Call(
+                    time=time,
+                    purpose=event.purpose,
+                    model=event.model,
+                    outcome=event.outcome,
+                    tokens=_tokens(event.usage),
+                    seconds=event.seconds,
+                )
+            case events.TimelineChanged() if self.start.keeps_text:
+                yield from self._timeline_change(event)
+            case events.Speaking():
+                yield stored.Sentence(time=time, filler=event.filler, text=self._kept(event.text))
+            case events.ReplyProposed():
+                yield stored.Proposal(
+                    time=time, proposal=event.proposal, text=self._kept(event.text)
+                )
+            case events.CommandHandled(command="marker", ok=True):
+                label = self._kept(event.arguments.get("text"))
+                yield stored.Marker(time=time, origin=event.origin, text=label)
+            case events.CommandHandled():
+                yield self._action(event)
+            case events.StatusChanged():
+                yield from self._if_changed(stored.State(time=time, state=event.state))
+                yield from self._if_changed(
+                    stored.Controls(
+                        time=time,
+                        mode=event.mode,
+                        microphone=event.microphone,
+                        language=event.language,
+                        steering=self._kept(event.steering),
+                    )
+                )
+            case events.HealthChanged():
+                yield stored.Health(
+                    time=time, component=event.component, ok=event.ok, detail=event.detail
+                )
+            case events.Notice():
+                yield stored.Notice(time=time, text=event.text, subject=self._kept(event.subject))
+            case events.VisitEnded():
+                yield stored.End(
+                    time=time, reason=event.reason, turns=event.turns, seconds=event.seconds
+                )
+
+    def _kept(self, personal: T) -> T | None:
+        return personal if self.start.keeps_text else None
+
+    def _if_changed(self, line: stored.Line) -> Iterator[stored.Line]:
+        timeless = dataclasses.replace(line, time=0)
+        if self._latest.get(line.type) != timeless:
+            self._latest[line.type] = timeless
+            yield line
+
+    def _turn(self, event: events.TurnFinished) -> stored.Turn:
+        timings = event.timings
+        return stored.Turn(
+            time=event.time,
+            turn=event.turn,
+            kind=event.kind,
+            outcome=event.outcome,
+            language=event.language,
+            heard=self._kept(event.heard),
+            generated=self._kept(event.generated),
+            spoken=self._kept(event.spoken),
+            heard_words=len(event.heard.split()),
+            spoken_words=len(event.spoken.split()),
+            speech_ended=timings.speech_ended_at,
+            stages=stored.Stages(
+                turn_end=timings.turn_end,
+                request=timings.request,
+                first_token=timings.first_token,
+                first_sentence=timings.first_sentence,
+                first_sound=timings.first_sound,
+            ),
+            tokens=_tokens(event.usage),
+            requests=event.requests,
+            model=event.model,
+            fallback=event.fallback,
+            fault=event.fault,
+            filler=event.filler,
+            saw=list(event.saw),
+        )
+
+    def _action(self, event: events.CommandHandled) -> stored.Action:
+        arguments = {key: event.arguments[key] for key in _ARGUMENTS if key in event.arguments}
+        may_name_another = event.command == "new_visit"
+        return stored.Action(
+            time=event.time,
+            command=event.command,
+            origin=event.origin,
+            ok=event.ok,
+            arguments=self._kept(arguments or None),
+            error=None if may_name_another else self._kept(event.error),
+        )
+
+    def _timeline_change(self, event: events.TimelineChanged) -> Iterator[stored.Line | Picture]:
+        entry = event.entry
+        if entry is None:
+            yield stored.Forgotten(time=event.time, entries=list(event.replaces))
+            return
+        line = stored.Entry(
+            time=event.time,
+            id=entry.id,
+            kind=ENTRY_KINDS[type(entry)],
+            at=entry.at - self._started_at,
+            replaces=list(event.replaces) or None,
+        )
+        pictures: list[Picture] = []
+
+        def named(picture: Picture) -> stored.PictureName:
+            pictures.append(picture)
+            return stored.PictureName(picture.id, picture.width, picture.height)
+
+        match entry:
+            case entries.Frame(keyframe=keyframe):
+                line.picture, line.small = named(keyframe.full), named(keyframe.small)
+                line.reason = keyframe.reason
+            case entries.Attachment(document=document):
+                line.name, line.file_kind = document.name, document.kind
+                line.pages = [
+                    [part if isinstance(part, str) else named(part) for part in page.parts]
+                    for page in document.pages
+                ]
+            case entries.AttachmentNote():
+                line.name, line.text = entry.name, entry.text
+            case _:
+                line.text = entry.text
+        yield line
+        if self.start.keeps_frames:
+            yield from pictures
+
+
+def _tokens(usage: Usage) -> stored.Tokens:
+    return stored.Tokens(usage.prompt_tokens, usage.cached_tokens, usage.completion_tokens)
