@@ -1,0 +1,156 @@
+"""Keeps a connection to the broker, and carries events out and commands in."""
+
+import asyncio
+import random
+
+import aiomqtt
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from robot_controller.commands import Send
+from robot_controller.concurrency import Channel, now
+from robot_controller.config.mqtt import MqttSettings
+from robot_controller.control.mqtt.connection import Broker, BrokerError
+from robot_controller.control.mqtt.inbox import Inbox
+from robot_controller.control.mqtt.topics import (
+    COMMAND,
+    OFFLINE,
+    ONLINE,
+    STATUS,
+    Outgoing,
+    messages_for,
+)
+from robot_controller.events import Event, EventBus
+
+_BACKLOG = 1000
+_FIRST_RETRY, _LAST_RETRY = 0.25, 4.0
+_FAREWELL_SECONDS = 0.4
+
+
+class MqttBridge:
+    """While the broker is away, the newest events wait for its return."""
+
+    def __init__(self, settings: MqttSettings, bus: EventBus, send: Send) -> None:
+        self._settings, self._bus, self._send = settings, bus, send
+        self._broker = Broker(settings)
+        self._news: Channel[Outgoing] = Channel(_BACKLOG)
+        # Apart from the news, so that the answers to a flood cannot push a turn out.
+        self._results: Channel[Outgoing] = Channel(_BACKLOG)
+        self._unconfirmed: dict[Channel[Outgoing], Outgoing] = {}
+        self._connected = False
+
+    async def run(self) -> None:
+        with self._bus.subscribe() as events:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._stay_connected(Inbox(self._send, group, self._results)))
+                try:
+                    async for event in events:
+                        self._queue(event)
+                finally:
+                    for event in events.drain():
+                        self._queue(event)
+
+    def _queue(self, event: Event) -> None:
+        for message in messages_for(event, transcripts=self._settings.transcripts):
+            if self._connected or not message.retain:
+                self._news.put(message)
+
+    async def _stay_connected(self, inbox: Inbox) -> None:
+        will = aiomqtt.Will(self._topic(STATUS), OFFLINE.payload, qos=1, retain=True)
+        delay = _FIRST_RETRY
+        while True:
+            began = now()
+            try:
+                async with self._broker.connect(will) as client:
+                    try:
+                        await self._serve(client, inbox)
+                    except asyncio.CancelledError:
+                        await self._sign_off(client)
+            except BrokerError as error:
+                if not _stopping():
+                    self._bus.report("broker", False, str(error))
+            if _stopping():
+                raise asyncio.CancelledError
+            delay = _FIRST_RETRY if now() - began > 30 else min(2 * delay, _LAST_RETRY)
+            await asyncio.sleep(delay * random.uniform(0.5, 1))
+
+    async def _serve(self, client: aiomqtt.Client, inbox: Inbox) -> None:
+        """Until the connection fails."""
+        jobs = [
+            asyncio.create_task(self._listen(client, inbox)),
+            asyncio.create_task(self._announce_and_publish(client)),
+            asyncio.create_task(self._publish_from(client, self._results)),
+        ]
+        try:
+            done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
+            done.pop().result()
+        finally:
+            self._connected = False
+            for job in jobs:
+                job.cancel()
+            await asyncio.wait(jobs)
+
+    async def _announce_and_publish(self, client: aiomqtt.Client) -> None:
+        async with asyncio.timeout(self._settings.keepalive):
+            await self._subscribe(client)
+        await self._publish(client, ONLINE)
+        waiting = self._take_waiting(self._news)
+        self._connected = True
+        for message in waiting:
+            if not message.retain:
+                self._news.put(message)
+        for event in (self._bus.status, *self._bus.health.values()):
+            if event is not None:
+                self._queue(event)
+        await self._publish_from(client, self._news)
+
+    async def _subscribe(self, client: aiomqtt.Client) -> None:
+        later_only = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
+        await client.subscribe(self._topic(STATUS), options=later_only)
+        if self._settings.commands:
+            topic = self._topic(COMMAND)
+            # Without this option, a retained command would look fresh as it is first passed on.
+            options = SubscribeOptions(1, retainAsPublished=True)
+            (granted,) = await client.subscribe(topic, options=options)
+            if not isinstance(granted, int) and granted.is_failure:
+                refusal = f"The MQTT broker does not let this user read {topic}. Check its rules."
+                self._bus.report("broker", False, refusal)
+                return
+        self._bus.report("broker", True, f"{self._broker.address}, under {self._topic('')}")
+
+    async def _listen(self, client: aiomqtt.Client, inbox: Inbox) -> None:
+        async for message in client.messages:
+            if message.topic.value == self._topic(COMMAND):
+                if message.payload:  # An empty one only clears a retained message.
+                    await inbox.receive(message.payload, retained=message.retain)
+            elif message.payload == OFFLINE.payload.encode():
+                # The will of an earlier run, whose death the broker has only now noticed.
+                self._news.put(ONLINE)
+
+    async def _publish_from(self, client: aiomqtt.Client, outbox: Channel[Outgoing]) -> None:
+        async for message in outbox:
+            self._unconfirmed[outbox] = message
+            await self._publish(client, message)
+            del self._unconfirmed[outbox]
+
+    async def _sign_off(self, client: aiomqtt.Client) -> None:
+        """A broker drops the will when we leave politely. If this fails, we leave abruptly."""
+        last = [*self._take_waiting(self._results), *self._take_waiting(self._news), OFFLINE]
+        async with asyncio.timeout(_FAREWELL_SECONDS):
+            for message in last:
+                await self._publish(client, message)
+
+    def _take_waiting(self, outbox: Channel[Outgoing]) -> list[Outgoing]:
+        unconfirmed = self._unconfirmed.pop(outbox, None)
+        return [unconfirmed, *outbox.drain()] if unconfirmed else outbox.drain()
+
+    async def _publish(self, client: aiomqtt.Client, message: Outgoing) -> None:
+        async with asyncio.timeout(self._settings.keepalive):
+            await client.publish(self._topic(message.topic), message.payload, 1, message.retain)
+
+    def _topic(self, name: str) -> str:
+        return f"{self._settings.prefix}/{name}"
+
+
+def _stopping() -> bool:
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0

@@ -1,0 +1,117 @@
+"""Decides which messages become commands, carries them out, and answers each."""
+
+import asyncio
+import binascii
+from collections import defaultdict, deque
+from typing import Any
+
+from pydantic_core import from_json
+
+from robot_controller.commands import Attach, Command, Send, parse_command
+from robot_controller.concurrency import Channel, now
+from robot_controller.control.mqtt.topics import RESULT, Outgoing
+from robot_controller.errors import CommandError, ControllerError
+
+MAX_MESSAGE_BYTES = 10_000_000
+MAX_ATTACHING = 4
+MAX_RATE = 20
+"""Commands of one kind in a second. A chatty sensor's notes thus never crowd out a stop."""
+ID_SECONDS = 600
+_COMMAND_SECONDS, _ATTACH_SECONDS = 10, 180
+
+Id = str | int
+
+
+class Inbox:
+    """It outlives a connection, so that a command repeated after a reconnection is known."""
+
+    def __init__(self, send: Send, group: asyncio.TaskGroup, results: Channel[Outgoing]) -> None:
+        self._send, self._group, self._results = send, group, results
+        self._accepted: dict[Id, float] = {}
+        self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MAX_RATE))
+        self._attaching: set[asyncio.Task[None]] = set()
+
+    async def receive(self, payload: bytes, *, retained: bool) -> None:
+        """Commands are carried out in order, except that nothing waits for an attachment."""
+        identifier = None
+        try:
+            data = _read_object(payload)
+            identifier = _take_id(data)
+            if retained:
+                raise CommandError("A retained command is never carried out. Send it unretained.")
+            command = parse_command(_with_bytes(data))
+            self._admit(command, identifier)
+        except CommandError as error:
+            self._answer(identifier, None, str(error))
+            return
+        if isinstance(command, Attach):
+            task = self._group.create_task(self._carry_out(command, identifier, _ATTACH_SECONDS))
+            self._attaching.add(task)
+            task.add_done_callback(self._attaching.discard)
+        else:
+            # The group owns it, so that losing the broker cannot cut a command short.
+            await asyncio.shield(
+                self._group.create_task(self._carry_out(command, identifier, _COMMAND_SECONDS))
+            )
+
+    def _admit(self, command: Command, identifier: Id | None) -> None:
+        while self._accepted and now() - next(iter(self._accepted.values())) > ID_SECONDS:
+            del self._accepted[next(iter(self._accepted))]
+        if identifier in self._accepted:
+            raise CommandError("A command with this id was already accepted, and is not repeated.")
+        recent = self._recent[command.command]
+        if len(recent) == MAX_RATE and now() - recent[0] < 1:
+            raise CommandError(f"More than {MAX_RATE} of this command in a second. Slow down.")
+        if isinstance(command, Attach) and len(self._attaching) >= MAX_ATTACHING:
+            raise CommandError(f"{MAX_ATTACHING} files are being read. Wait for their results.")
+        recent.append(now())
+        if identifier is not None:
+            self._accepted[identifier] = now()
+
+    async def _carry_out(self, command: Command, identifier: Id | None, seconds: float) -> None:
+        problem = None
+        try:
+            async with asyncio.timeout(seconds):
+                await self._send(command, "mqtt")
+        except TimeoutError:
+            problem = f"It was not done within {seconds} s."
+        except ControllerError as error:
+            problem = str(error)
+            if identifier is not None:
+                self._accepted.pop(identifier, None)  # Nothing was done, so it may be tried again.
+        self._answer(identifier, command.command, problem)
+
+    def _answer(self, identifier: Id | None, command: str | None, error: str | None) -> None:
+        result = {"id": identifier, "command": command, "ok": error is None, "error": error}
+        self._results.put(Outgoing.of(RESULT, result))
+
+
+def _read_object(payload: bytes) -> dict[str, Any]:
+    if len(payload) > MAX_MESSAGE_BYTES:
+        raise CommandError("The message is larger than 10 MB. Attach a large file by its URL.")
+    # Parsing millions of values would hold up the dialogue; a long string is quick.
+    if payload.count(b",") > 10_000:
+        raise CommandError("The message has far too many values for a command.")
+    try:
+        data = from_json(payload.decode("utf-8-sig"), cache_strings=False)
+    except ValueError:
+        data = None
+    if not isinstance(data, dict):
+        raise CommandError('Send a JSON object in UTF-8, such as {"command": "say", "text": "Hi"}.')
+    return data
+
+
+def _take_id(data: dict[str, Any]) -> Id | None:
+    identifier: Id | None = data.pop("id", None)
+    if identifier is None or (type(identifier) in (str, int) and len(str(identifier)) <= 100):
+        return identifier
+    raise CommandError("id: should be a whole number, or text of at most 100 characters")
+
+
+def _with_bytes(data: dict[str, Any]) -> dict[str, Any]:
+    if not isinstance(data.get("data"), str):
+        return data
+    try:
+        return data | {"data": binascii.a2b_base64("".join(data["data"].split()), strict_mode=True)}
+    except ValueError:
+        raise CommandError("data: should be the file's bytes in base64") from None

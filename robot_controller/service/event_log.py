@@ -1,0 +1,64 @@
+"""Turns events into log lines, without anything personal."""
+
+from logging import DEBUG, INFO, WARNING
+
+import structlog
+
+from robot_controller import events
+from robot_controller.events import Component, Event, EventBus
+
+
+class EventLog:
+    def __init__(self, bus: EventBus) -> None:
+        self._bus = bus
+        self._log = structlog.get_logger("robot_controller.events")
+        self._failing: set[Component] = set()
+
+    async def run(self) -> None:
+        with self._bus.subscribe() as channel:
+            try:
+                async for event in channel:
+                    self._write(event)
+            finally:
+                for event in channel.drain():
+                    self._write(event)
+
+    def _write(self, event: Event) -> None:
+        level, message = self._describe(event)
+        if self._log.is_enabled_for(level):
+            fields = event.as_json(personal=False)
+            for repeated in ("time", "text", "detail", "gestures"):
+                fields.pop(repeated, None)
+            self._log.log(level, message or fields["type"].replace("_", " "), **fields)
+
+    def _describe(self, event: Event) -> tuple[int, str]:
+        match event:
+            case events.HealthChanged():
+                return self._describe_health(event)
+            case events.Notice():
+                return INFO, event.text
+            case events.VisitStarted():
+                return INFO, "A visit started."
+            case events.VisitEnded():
+                return INFO, f"The visit ended ({event.reason}). Turns: {event.turns}."
+            case events.TurnFinished(outcome="failed"):
+                return WARNING, f"Turn {event.turn} failed ({event.fault or 'nothing was said'})."
+            case events.TurnFinished():
+                gap = event.timings.first_sound
+                delay = "" if gap is None else f" after {gap:.2f} s"
+                return INFO, f"Turn {event.turn}: {event.kind} {event.outcome}{delay}."
+            case events.CommandHandled():
+                outcome = "carried out" if event.ok else "refused"
+                return INFO, f"Command {event.command} from {event.origin}: {outcome}."
+            case _:
+                return DEBUG, ""
+
+    def _describe_health(self, event: events.HealthChanged) -> tuple[int, str]:
+        name = event.component.replace("_", " ")
+        if not event.ok:
+            self._failing.add(event.component)
+            return WARNING, event.detail or f"The {name} is not working."
+        if event.component in self._failing:
+            self._failing.remove(event.component)
+            return INFO, f"Working again: {name}. {event.detail}".rstrip()
+        return (INFO, f"{name.capitalize()}: {event.detail}") if event.detail else (DEBUG, "")
