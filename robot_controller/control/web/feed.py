@@ -63,7 +63,7 @@ class Feed:
                 self.history.drop(("frame", old) for old in event.replaces)
                 self.history.add(("frame", frame.id), item)
             case Hearing() | ReplyProposed():
-                self.history.add(type(event), item)
+                self.history.add(type(event).__name__, item)
             case TurnFinished():
                 shown = pictures_in(part for message in event.prompt for part in message.parts)
                 prompt = encode(event.as_json(personal=True)["prompt"])
@@ -82,8 +82,10 @@ class Feed:
 def _item_of(event: Event) -> Item:
     """Prompts are fetched when asked for, and an entry names the one picture that stands for it."""
     pictures = []
+    extra = {}
     match event:
         case TurnFinished():
+            extra = {"shown": bool(event.prompt)}
             event = dataclasses.replace(event, prompt=())
         case VisitStarted():
             event = dataclasses.replace(event, settings={})
@@ -91,7 +93,7 @@ def _item_of(event: Event) -> Item:
             pictures = [keyframe.full]
         case TimelineChanged(entry=Attachment(document=document)):
             pictures = pictures_in(part for page in document.pages for part in page.parts)[:1]
-    plain = event.as_json(personal=True)
+    plain = event.as_json(personal=True) | extra
     if pictures:
         plain["entry"]["picture"] = pictures[0].id
     return Item(encode(plain), tuple(pictures))

@@ -59,6 +59,7 @@ class WebServer:
                 "languages": [*LANGUAGES, *settings.languages],
                 "lines": list(settings.wizard.lines.items()),
                 "gestures": list(settings.wizard.gestures.items()),
+                "has_broker": settings.mqtt.host is not None,
                 "max_upload": MAX_UPLOAD_BYTES,
             }
         )

@@ -1,0 +1,38 @@
+// Files that are chosen, dropped or pasted.
+import { post } from "./api.js";
+import { $ } from "./dom.js";
+import { onDrop } from "./drops.js";
+import { on } from "./events.js";
+import { busy, complain } from "./toasts.js";
+
+let limit = Infinity;
+on("hello", ({ max_upload }) => (limit = max_upload));
+
+async function upload(files) {
+  for (const file of files) {
+    if (file.size > limit) {
+      complain(`${file.name} is over the limit of 50 MB.`);
+    } else {
+      const path = `attachments?${new URLSearchParams({ name: file.name })}`;
+      await post(path, file).finally(busy(`Reading ${file.name}…`));
+    }
+  }
+}
+
+$("#attach").addEventListener("click", () => $("#files").click());
+
+$("#files").addEventListener("change", ({ target }) => {
+  upload([...target.files]);
+  target.value = "";
+});
+
+onDrop(document.body, upload);
+
+addEventListener("paste", (event) => {
+  const { files, types } = event.clipboardData;
+  // Office programs copy a picture of the selection along with its text.
+  const isText = types.includes("text/plain") && types.includes("text/html");
+  if (files.length === 0 || isText) return;
+  event.preventDefault();
+  upload([...files]);
+});

@@ -1,0 +1,46 @@
+// The line for typing: as the visitor, as the robot, or to the model.
+import { send } from "./api.js";
+import { $, onSubmit } from "./dom.js";
+import { on } from "./events.js";
+import { busy } from "./toasts.js";
+
+const HINTS = {
+  hear: "Type as the visitor",
+  say: "Words for the robot to say",
+  steer: "An instruction for the next reply",
+  note: "A fact for the robot to know",
+  attach: "The URL of a picture or document",
+};
+const form = $("#composer");
+const { kind, keep, text } = form.elements;
+
+function showKind() {
+  const lasting = kind.value === "steer" && keep.checked;
+  text.placeholder = lasting ? "An instruction for every reply" : HINTS[kind.value];
+  $("#keep").hidden = kind.value !== "steer";
+}
+
+function sendTyped(typed) {
+  if (kind.value === "attach") return send("attach", { source: typed }).finally(busy("Fetching…"));
+  if (kind.value === "steer") return send("steer", { text: typed, keep: keep.checked });
+  return send(kind.value, { text: typed });
+}
+
+onSubmit(form, async () => {
+  const typed = text.value.trim();
+  if (!typed) return;
+  text.value = "";
+  if (!(await sendTyped(typed))) text.value = `${typed} ${text.value}`.trim();
+});
+
+form.addEventListener("change", showKind);
+// Arrow keys also click a radio button, and then the focus should stay on it.
+form.querySelector(".segments").addEventListener("click", ({ detail }) => {
+  if (detail > 0) setTimeout(() => text.focus());
+});
+showKind();
+
+on("status_changed", ({ steering }) => {
+  $("#steering").hidden = !steering;
+  $("#steering span").textContent = steering;
+});

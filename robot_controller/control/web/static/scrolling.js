@@ -1,0 +1,25 @@
+// Follows the conversation, unless the operator has scrolled back to read.
+import { $ } from "./dom.js";
+import { on } from "./events.js";
+
+const scroller = $("#scroller");
+const latest = $("#latest");
+let lastTop = 0;
+
+function toEnd() {
+  latest.hidden = true;
+  scroller.scrollTop = scroller.scrollHeight;
+  lastTop = scroller.scrollTop;
+}
+
+scroller.addEventListener("scroll", () => {
+  const atEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 40;
+  if (atEnd || scroller.scrollTop < lastTop) latest.hidden = atEnd;
+  lastTop = scroller.scrollTop;
+});
+
+const sizes = new ResizeObserver(() => latest.hidden && toEnd());
+sizes.observe(scroller);
+sizes.observe($("#entries"));
+latest.addEventListener("click", toEnd);
+on("hello visit_started visit_ended", toEnd);

@@ -1,0 +1,79 @@
+// The state, the health of each part, and whether this page is connected.
+import { $, el } from "./dom.js";
+import { on } from "./events.js";
+
+const STATES = {
+  idle: "Idle",
+  consent: "Waiting for consent",
+  listening: "Listening",
+  thinking: "Thinking",
+  approval: "Waiting for approval",
+  speaking: "Speaking",
+  paused: "Paused",
+  starting: "Starting",
+  offline: "Offline",
+};
+const PARTS = {
+  robot: "Robot",
+  camera: "Camera",
+  model: "Model",
+  fallback_model: "Fallback model",
+  summary_model: "Summary model",
+  broker: "Broker",
+  records: "Records",
+  web: "Console",
+};
+const health = new Map();
+
+function showState(state) {
+  document.body.dataset.state = state;
+  $("#state").textContent = STATES[state];
+}
+
+function showHealth() {
+  const parts = Object.keys(PARTS).filter((part) => health.has(part));
+  $("#health").replaceChildren(
+    ...parts.map((part) => {
+      const { ok, detail } = health.get(part);
+      const verdict = ok === null ? "unknown" : ok ? "well" : "faulty";
+      const mark = Object.assign(el("i"), { role: "img", ariaLabel: verdict });
+      return el(`li.${verdict}`, mark, el("strong", PARTS[part]), el("span", detail || "Working"));
+    }),
+  );
+}
+
+on("hello", ({ has_broker }) => {
+  $("#offline").hidden = true;
+  showState("starting");
+  health.clear();
+  for (const part of ["robot", "camera", "model", "broker"]) {
+    const detail = part === "broker" && !has_broker ? "Not in use" : "No word yet";
+    health.set(part, { ok: null, detail });
+  }
+  showHealth();
+});
+
+on("health_changed", (event) => {
+  // That the console works goes without saying.
+  if (event.component !== "web" || !event.ok) health.set(event.component, event);
+  showHealth();
+});
+
+on("status_changed", ({ state }) => {
+  showState(state);
+  const hadFocus = document.activeElement.matches("#pause, #resume");
+  $("#pause").hidden = state === "paused";
+  $("#resume").hidden = state !== "paused";
+  if (hadFocus) $(state === "paused" ? "#resume" : "#pause").focus();
+});
+
+on("lost", async () => {
+  showState("offline");
+  const response = await fetch(".", { method: "HEAD" }).catch(() => null);
+  if (document.body.dataset.state !== "offline") return;
+  $("#offline").hidden = false;
+  $("#offline").textContent =
+    response?.status === 401
+      ? "The controller has restarted with a new link. Open that link to carry on."
+      : "No connection to the controller. Trying again…";
+});

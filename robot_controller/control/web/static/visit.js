@@ -1,0 +1,75 @@
+// Who is visiting, their consent, and the language.
+import { send } from "./api.js";
+import { $, clock, onSubmit, setOptions } from "./dom.js";
+import { on } from "./events.js";
+
+const form = $("#new-visit");
+const picker = $("#language");
+const names = new Intl.DisplayNames("en", { type: "language", languageDisplay: "standard" });
+let languages = [];
+let status = {};
+let startedAt = null;
+
+function nameOf(tag) {
+  try {
+    return names.of(tag);
+  } catch {
+    return tag;
+  }
+}
+
+function show() {
+  const { state, visit, participant, condition, language } = status;
+  const awaited = state === "consent";
+  $("#visit strong").textContent = participant ?? (visit || awaited ? "Anonymous" : "Nobody");
+  $("#visit span").textContent = [condition, visit && startedAt && `since ${clock(startedAt)}`]
+    .filter(Boolean)
+    .join(" · ");
+  $("#end-visit").disabled = !visit && !awaited;
+  $("#consent").hidden = !awaited;
+  $("#consent-question").textContent = `Has ${participant ?? "the visitor"} given consent?`;
+  if (!language) return;
+  setOptions(picker, [...new Set([...languages, language])].map((tag) => [tag, nameOf(tag)]));
+  picker.value = language;
+}
+
+on("hello", (hello) => {
+  languages = hello.languages;
+  $("#condition").hidden = hello.conditions.length === 0;
+  const named = hello.conditions.map((name) => [name, name]);
+  setOptions(form.elements.condition, [["", "Assign automatically"], ...named]);
+});
+
+on("visit_started", ({ time }) => {
+  startedAt = time;
+  show();
+});
+
+on("status_changed", (event) => {
+  status = event;
+  show();
+});
+
+/** A slip of the finger must not cost a participant's session. */
+function mayEndVisit() {
+  return !(status.visit && status.participant) || confirm(`End the visit of ${status.participant}?`);
+}
+
+onSubmit(form, async ({ participant, condition }) => {
+  const fields = {
+    participant: participant.value.trim() ? participant.value : null,
+    condition: condition.value || null,
+  };
+  if (mayEndVisit() && (await send("new_visit", fields))) {
+    form.reset();
+    document.activeElement.blur();
+  }
+});
+
+$("#end-visit").addEventListener("click", () => mayEndVisit() && send("end_visit"));
+$("#consent-given").addEventListener("click", () => send("consent", { given: true }));
+$("#consent-declined").addEventListener("click", () => send("consent", { given: false }));
+
+picker.addEventListener("change", async () => {
+  if (!(await send("language", { language: picker.value }))) show();
+});
