@@ -1,0 +1,50 @@
+"""What an onlooker would see and hear the simulated robot do."""
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from robot_controller.concurrency import Channel, now
+
+Kind = Literal[
+    "say",  # the text, as soon as it was asked for
+    "sound_started",  # the text
+    "sound_ended",  # the words that came out
+    "listening",  # "on" or "off"
+    "gaze",  # "closest", "nobody", a user's id, or "x,y,z" in metres
+    "gesture",  # its name
+    "led",  # "#RRGGBB"
+    "voice",  # its id
+    "face",  # its id
+]
+
+
+@dataclass(frozen=True)
+class Action:
+    at: float
+    """On the clock of `concurrency.now`."""
+    kind: Kind
+    text: str
+
+
+class ActionLog:
+    def __init__(self) -> None:
+        self.recent: deque[Action] = deque(maxlen=10_000)
+        self._subscribers: list[Channel[Action]] = []
+
+    def add(self, kind: Kind, text: str) -> None:
+        action = Action(now(), kind, text)
+        self.recent.append(action)
+        for subscriber in self._subscribers:
+            subscriber.put(action)
+
+    @contextmanager
+    def subscribe(self) -> Iterator[Channel[Action]]:
+        channel: Channel[Action] = Channel(1000)
+        self._subscribers.append(channel)
+        try:
+            yield channel
+        finally:
+            self._subscribers.remove(channel)

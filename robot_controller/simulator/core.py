@@ -1,0 +1,103 @@
+"""The simulated robot's behaviour, free of any protocol."""
+
+from dataclasses import dataclass
+
+from robot_controller.concurrency import now
+from robot_controller.simulator.actions import ActionLog, Kind
+from robot_controller.simulator.ears import Ears
+from robot_controller.simulator.mouth import Mouth
+from robot_controller.simulator.profile import Quirk, Timing
+from robot_controller.simulator.room import Room
+
+
+@dataclass(frozen=True)
+class Voice:
+    name: str
+    language: str
+    gender: str
+    provider: str = "Amazon Polly"
+
+    @property
+    def id(self) -> str:
+        return f"{self.name} ({self.language}) - {self.provider}"
+
+
+ON_BOARD_VOICES = (
+    Voice("Sakura22k_HQ", "ja-JP", "female", "Acapela"),
+    Voice("Will22k_HQ", "en-US", "male", "Acapela"),
+)
+CLOUD_VOICES = (
+    Voice("Matthew-Neural", "en-US", "male"),
+    Voice("Joanna-Neural", "en-US", "female"),
+    Voice("Amy-Neural", "en-GB", "female"),
+    Voice("Elin-Neural", "sv-SE", "female"),
+    Voice("Laura-Neural", "nl-NL", "female"),
+    Voice("Vicki-Neural", "de-DE", "female"),
+    Voice("Lea-Neural", "fr-FR", "female"),
+    Voice("Lucia-Neural", "es-ES", "female"),
+    Voice("Bianca-Neural", "it-IT", "female"),
+)
+FACES = ("adult - Alex", "adult - Isabel", "adult - Titan", "child - Billy")
+GESTURES = (
+    *("BigSmile", "Blink", "BrowFrown", "BrowRaise", "CloseEyes", "ExpressAnger"),
+    *("ExpressDisgust", "ExpressFear", "ExpressSad", "GazeAway", "Nod", "Oh", "OpenEyes"),
+    *("Roll", "Shake", "Smile", "Surprise", "Thoughtful", "Wink"),
+)
+
+
+class Core:
+    def __init__(self, timing: Timing, quirks: set[Quirk], virtual: bool) -> None:
+        self.timing, self.quirks, self.virtual = timing, quirks, virtual
+        self.log = ActionLog()
+        self.ears = Ears(timing, quirks, self.log)
+        self.mouth = Mouth(timing, quirks, self.log, self.ears)
+        self.room = Room(timing, quirks, virtual)
+        self.language = "en-US"
+        """The one that it recognises."""
+        self.state: dict[Kind, str] = {}
+        """The present gaze, LED, voice and face."""
+        self._booted_at = 0.0
+
+    def boot(self) -> None:
+        # A real robot was seen to wake with its Japanese factory voice.
+        factory = bool(self.state) or Quirk.LATE_VOICES in self.quirks
+        self._booted_at, self.language = now(), "en-US"
+        self.set_voice(ON_BOARD_VOICES[0] if factory else CLOUD_VOICES[0])
+        self.set("face", FACES[0])
+        self.set("led", "#000000")
+        self.set("gaze", "nobody")
+        if Quirk.LEFTOVER_LISTEN in self.quirks:
+            self.ears.leave_open()
+
+    def halt(self) -> None:
+        self.ears.close("stopped")
+        self.mouth.stop()
+
+    def set(self, kind: Kind, value: str) -> None:
+        if self.state.get(kind) != value:
+            self.state[kind] = value
+            self.log.add(kind, value)
+
+    def voices(self) -> tuple[Voice, ...]:
+        loading = now() < self._booted_at + self.timing.scaled(self.timing.cloud_voices)
+        if loading and Quirk.LATE_VOICES in self.quirks:
+            return ON_BOARD_VOICES
+        return ON_BOARD_VOICES + CLOUD_VOICES
+
+    def set_voice(self, voice: Voice) -> None:
+        if voice.id != self.state.get("voice"):
+            self.mouth.forget()
+        self.set("voice", voice.id)
+
+    def set_face(self, face: str) -> bool:
+        if face in FACES:
+            self.set("face", face)
+        return face in FACES
+
+    def look_at(self, x: float, y: float, z: float) -> None:
+        self.set("gaze", f"{x:g},{y:g},{z:g}")
+
+    def gesture(self, name: str) -> bool:
+        if name in GESTURES:
+            self.log.add("gesture", name)
+        return name in GESTURES
