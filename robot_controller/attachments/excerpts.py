@@ -53,7 +53,7 @@ def excerpt(document: Document, query: str, *, tokens: int, pictures: int) -> Ex
     every_page = range(len(document.pages))
     asked, matching = _asked_for(query, len(every_page)), index.rank(terms)
     wanted = asked + matching
-    if not wanted or index.text_tokens <= tokens:
+    if not wanted or 0 < index.text_tokens <= tokens:
         wanted += every_page
     elif not asked:
         wanted.append(0)  # it says what the document is

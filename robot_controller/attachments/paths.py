@@ -50,6 +50,8 @@ def _readings(written: str) -> Iterator[str]:
     with suppress(ValueError, OSError):
         if text.lower().startswith("file:"):
             url = urlsplit(text)
+            if " " in url.query + url.fragment:
+                return  # words that follow the URL
             host = "" if url.netloc in ("", "localhost") else f"//{url.netloc}"
             yield url2pathname(host + url.path)
             return

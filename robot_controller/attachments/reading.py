@@ -82,7 +82,7 @@ def _tidy(parts: Iterable[Part]) -> list[Part]:
             continue
         lines = (line.rstrip() for line in "".join(map(str, group)).splitlines())
         text = re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ufffe]", "", "\n".join(lines))
-        if text := re.sub("\n{3,}", "\n\n", text).strip():
+        if text := re.sub("\n{3,}", "\n\n", text).strip("\n"):
             tidied.append(text)
     return tidied
 

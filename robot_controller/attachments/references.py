@@ -130,7 +130,9 @@ def _must_be_path(text: str) -> bool:
         return True
     if "://" in text or ((path := existing_path(text)) and os.path.isdir(path)):
         return False
-    return bool(_KNOWN_EXTENSION.search(text) or (_ROOT.match(text) and _EXTENSION.search(text)))
+    if _ROOT.match(text):
+        return bool(_KNOWN_EXTENSION.search(text) or _EXTENSION.search(text))
+    return bool(_KNOWN_EXTENSION.search(text)) and "@" not in text
 
 
 def _is_file(written: str) -> bool:

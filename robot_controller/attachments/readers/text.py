@@ -11,7 +11,7 @@ from robot_controller.content import Part
 
 def _recognises(data: bytes) -> bool:
     # UTF-16 counts as text, so that its owner is told how to save it.
-    is_binary = re.search(rb"[\0-\x06\x0e-\x19]", data[:4096])
+    is_binary = b"\0" in data or re.search(rb"[\1-\6\x0e-\x19]", data[:4096])
     return not is_binary or data.startswith((b"\xff\xfe", b"\xfe\xff"))
 
 

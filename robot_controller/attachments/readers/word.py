@@ -13,7 +13,7 @@ from robot_controller.content import Part
 def _read(data: bytes) -> Iterator[list[Part]]:
     from docx.package import Package
 
-    main = Package.open(office.checked_archive(data)).main_document_part  # type: ignore[arg-type]
+    main = Package.open(office.checked_archive(data)).main_document_part
     body = office.xml_of(main)
 
     def parts() -> Iterator[Part]:

@@ -1,0 +1,117 @@
+import io
+import zipfile
+
+import docx
+import pptx
+import pytest
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
+from PIL import Image
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
+from pptx.util import Inches
+
+from robot_controller.attachments import limits
+from robot_controller.attachments.base import Unreadable
+from tests.support.files import BLUE, RED, outline, read_here, saved, swatch
+
+
+def word_with(paragraph_xml):
+    document = docx.Document()
+    document.element.body.insert(0, parse_xml(f"<w:p {nsdecls('w')}>{paragraph_xml}</w:p>"))
+    return saved(document)
+
+
+def new_slide():
+    deck = pptx.Presentation()
+    return deck, deck.slides.add_slide(deck.slide_layouts[5])
+
+
+def place(left, top):
+    return Inches(left), Inches(top), Inches(2), Inches(1)
+
+
+def fill(table):
+    for number, text in enumerate(["Item", "Price", "Tea", "3"]):
+        table.cell(*divmod(number, 2)).text = text
+
+
+def test_word_gives_text_tables_and_pictures_in_order():
+    document = docx.Document()
+    document.sections[0].header.paragraphs[0].text = "Museum"
+    document.add_heading("Menu")
+    document.add_picture(io.BytesIO(swatch(RED)))
+    fill(document.add_table(2, 2))
+    document.add_page_break()
+    document.add_paragraph("Goodbye")
+    assert outline(read_here(saved(document))) == [
+        ["Museum\nMenu", RED, "Item | Price\nTea | 3"],
+        ["Goodbye"],
+    ]
+
+
+def test_word_shows_what_a_reader_would_see():
+    data = word_with(
+        "<w:del><w:r><w:delText>old</w:delText></w:r></w:del>"
+        "<w:r><w:rPr><w:vanish/></w:rPr><w:t>hidden</w:t></w:r>"
+        "<w:r><w:instrText>PAGE</w:instrText></w:r>"
+        "<w:ins><w:r><w:t>new</w:t><w:tab/></w:r></w:ins>"
+        "<w:hyperlink><w:r><w:t>link</w:t></w:r></w:hyperlink>"
+    )
+    assert outline(read_here(data)) == [["new\tlink"]]
+
+
+def test_word_keeps_the_pages_that_word_laid_out():
+    long = "word " * 1000
+    data = word_with(f"<w:r><w:t>{long}</w:t><w:lastRenderedPageBreak/><w:t>end</w:t></w:r>")
+    assert outline(read_here(data)) == [[long.strip()], ["end"]]
+
+
+def test_a_slide_is_read_by_position_and_not_by_stacking():
+    deck, slide = new_slide()
+    fill(slide.shapes.add_table(2, 2, *place(1, 5)).table)
+    slide.shapes.add_picture(io.BytesIO(swatch(BLUE)), *place(5, 1.9))
+    slide.shapes.add_group_shape().shapes.add_textbox(*place(1, 2)).text = "Left"
+    slide.shapes.title.text = "Menu"
+    slide.notes_slide.notes_text_frame.text = "Smile"
+    assert outline(read_here(saved(deck))) == [
+        ["Menu\nLeft", BLUE, "Item | Price\nTea | 3\n\nSpeaker's notes: Smile"]
+    ]
+
+
+def test_a_chart_gives_its_figures():
+    deck, slide = new_slide()
+    figures = CategoryChartData()
+    figures.categories = ["May", "June"]
+    figures.add_series("Visitors", [12, 30])
+    slide.shapes.add_chart(XL_CHART_TYPE.PIE, *place(1, 2), figures)
+    assert outline(read_here(saved(deck))) == [["[Chart]\nVisitors: May = 12, June = 30"]]
+
+
+def test_what_was_cropped_away_stays_away():
+    image = Image.new("RGB", (100, 100), RED)
+    image.paste(BLUE, (70, 0, 100, 100))
+    deck, slide = new_slide()
+    slide.shapes.add_picture(io.BytesIO(saved(image, "PNG")), *place(1, 2)).crop_left = 0.7
+    assert outline(read_here(saved(deck))) == [[BLUE]]
+
+
+def test_a_broken_picture_does_not_lose_the_text():
+    deck, slide = new_slide()
+    slide.shapes.title.text = "Menu"
+    slide.shapes.add_picture(io.BytesIO(swatch()[:-40]), *place(1, 2))
+    assert outline(read_here(saved(deck))) == [["Menu\n[A picture that cannot be shown.]"]]
+
+
+def test_a_zip_bomb_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2_000_000)
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", bytes(2_000_001))
+    with pytest.raises(Unreadable, match="2 MB once unpacked"):
+        read_here(file.getvalue())
+
+
+def test_a_truncated_document_is_refused():
+    with pytest.raises(Unreadable, match="truncated"):
+        read_here(word_with("")[:-500])

@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from robot_controller.attachments.base import Unreadable
+from robot_controller.attachments.readers.pagination import paginate
+from robot_controller.content import estimate_tokens
+from tests.support.files import outline, read_here
+
+TEXT = "# Café\n\n" + "".join(f"- item {number}\n  - 猫\n" for number in range(600))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_every_editor_gives_the_same_pages(encoding, ending):
+    pages = outline(read_here(TEXT.replace("\n", ending).encode(encoding)))
+    assert pages == outline(read_here(TEXT.encode()))
+    assert len(pages) > 1
+    assert "\n".join(text for (text,) in pages) == TEXT.strip()
+
+
+@pytest.mark.parametrize("text", ["BMW makes cars and bikes", "A PDF starts with %PDF-1.4", "PK"])
+def test_text_that_resembles_a_signature_is_text(text):
+    assert outline(read_here(text.encode())) == [[text]]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("Café".encode("cp1252"), "as UTF-8"),
+        ("Café".encode("utf-16"), "as UTF-8"),
+        (b"<!DOCTYPE html><title>Sign in</title>", "web page"),
+        (b" \n\n", "no text"),
+        (b"\x7fELF\x02\x01\0\0", "unknown kind"),
+        (b"text " * 1000 + b"\0\0\0", "unknown kind"),
+        (b"page\f" * 501, "500 pages"),
+        (b"\xd0\xcf\x11\xe0\0", "old Office format"),
+        (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_text_gets_its_cause(data, cause):
+    with pytest.raises(Unreadable, match=cause):
+        read_here(data)
+
+
+@given(st.lists(st.tuples(st.text("a 猫\n\f", max_size=4), st.integers(1, 2000)), max_size=5))
+def test_pages_are_bounded_and_lose_nothing(runs):
+    text = "".join(run * times for run, times in runs)
+    pages = ["".join(page) for page in paginate([text])]
+    assert "".join("".join(pages).split()) == "".join(text.split())
+    assert all(0 < estimate_tokens(["".join(page.split())]) < 1300 for page in pages)
