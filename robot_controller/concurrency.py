@@ -2,10 +2,11 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any, Generic, Self, TypeVar
 
 T = TypeVar("T")
@@ -72,6 +73,29 @@ async def in_daemon_thread(call: Callable[[], T]) -> T:
     return await asyncio.wrap_future(outcome)
 
 
+async def wait_at_most(event: asyncio.Event, seconds: float) -> bool:
+    """Whether the event was set in that time."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+@contextlib.asynccontextmanager
+async def in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Run it for the length of the block. Errors, its own or the block's, come out ungrouped."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            task = group.create_task(work)
+            yield
+            task.cancel()
+    except BaseExceptionGroup as errors:
+        if len(errors.exceptions) > 1:
+            raise
+        error = errors.exceptions[0]
+        raise error from error.__cause__
+
+
 def run_until_stopped(main: Coroutine[Any, Any, T]) -> T | None:
     """Run a command's coroutine. Ctrl-C or SIGTERM cancels it, and the result is then None."""
 
@@ -79,7 +103,7 @@ def run_until_stopped(main: Coroutine[Any, Any, T]) -> T | None:
         loop, task = asyncio.get_running_loop(), asyncio.ensure_future(main)
 
         def stop(*_: object) -> None:
-            if not task.done():
+            if not task.done() and not task.cancelling():
                 loop.call_soon_threadsafe(task.cancel)
 
         for number in (signal.SIGINT, signal.SIGTERM):

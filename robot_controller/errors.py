@@ -7,6 +7,11 @@ class ControllerError(Exception):
     exit_code = 1
 
 
+def first_of(errors: BaseException) -> BaseException:
+    """The error itself, out of the groups in which task groups wrap it."""
+    return first_of(errors.exceptions[0]) if isinstance(errors, BaseExceptionGroup) else errors
+
+
 class UsageError(ControllerError):
     """Bad settings, flags or input files."""
 

@@ -17,6 +17,7 @@ from robot_controller.models.base import Purpose, Usage
 State = Literal["idle", "consent", "listening", "thinking", "approval", "speaking", "paused"]
 Mode = Literal["automatic", "approve", "manual"]
 Microphone = Literal["automatic", "open", "closed"]
+EndReason = Literal["left", "silence", "limit", "operator", "shutdown"]
 Origin = Literal["terminal", "web", "mqtt", "library"]
 Component = Literal[
     "robot", "camera", "model", "fallback_model", "summary_model", "broker", "records", "web"
@@ -85,7 +86,7 @@ class VisitStarted(Event):
 @dataclass(frozen=True)
 class VisitEnded(Event):
     visit: str
-    reason: Literal["left", "silence", "limit", "operator", "shutdown"]
+    reason: EndReason
     turns: int
     seconds: float
 

@@ -1,5 +1,6 @@
 """The `robot-controller` command. Each subcommand imports its work late, so `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -9,7 +10,7 @@ from robot_controller.cli.doctor import doctor
 from robot_controller.cli.records import erase, export, replay
 from robot_controller.cli.run import run
 from robot_controller.cli.simulate import simulate
-from robot_controller.errors import ControllerError
+from robot_controller.errors import ControllerError, first_of
 
 app = typer.Typer(
     help="Lets a Furhat social robot chat about what it sees.",
@@ -23,14 +24,13 @@ for _command in (run, demo, simulate, doctor, export, erase, replay):
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a Windows pipe cannot encode every language
     try:
         app(prog_name="robot-controller")
-    except* ControllerError as errors:
-        error: BaseException = errors
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
+    except (ControllerError, ExceptionGroup) as errors:
+        if not isinstance(error := first_of(errors), ControllerError):
+            raise
         print(error, file=sys.stderr)
-        exit_code = getattr(error, "exit_code", 1)
-    else:
-        exit_code = 0
-    sys.exit(exit_code)
+        sys.exit(error.exit_code)

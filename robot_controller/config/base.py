@@ -1,5 +1,6 @@
 """Building blocks for the sections of the settings."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +40,11 @@ Name = Annotated[
 LanguageTag = Annotated[str, StringConstraints(pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}$")]
 
 MAX_TEXT_FILE_BYTES = 1_000_000
+
+
+def without_credentials(text: str) -> str:
+    """A URL without its user, password and query. Other text is left alone."""
+    return re.sub(r"(?s)(?<=://).*@|\?.*", "", text) if re.match(r"\w+://", text) else text
 
 
 def read_text_file(path: Path) -> str:

@@ -1,12 +1,11 @@
 """All sections together."""
 
-import re
 from typing import Any, Self
 
 from pydantic import Field
 
 from robot_controller.config.attachments import AttachmentSettings
-from robot_controller.config.base import LanguageTag, Name, Section
+from robot_controller.config.base import LanguageTag, Name, Section, without_credentials
 from robot_controller.config.camera import CameraSettings
 from robot_controller.config.dialogue import (
     ExpressionSettings,
@@ -88,7 +87,7 @@ def _masked(value: Any) -> Any:
             return {key: _masked(item) for key, item in value.items()}
         case list():
             return [_masked(item) for item in value]
-        case str() if re.match(r"\w+://", value):
-            return re.sub(r"(?<=://).*@|\?.*", "", value)
+        case str():
+            return without_credentials(value)
         case _:
             return value

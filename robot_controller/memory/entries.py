@@ -66,4 +66,5 @@ class Recap(_Entry):
     text: str
 
 
-Entry = Heard | Said | Frame | SceneNote | Fact | Attachment | AttachmentNote | Recap
+TextEntry = Heard | Said | SceneNote | Fact | AttachmentNote | Recap
+Entry = TextEntry | Frame | Attachment

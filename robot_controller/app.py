@@ -1,0 +1,162 @@
+"""The composition root: builds the parts from the settings, and owns them."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from types import TracebackType
+from typing import TYPE_CHECKING, Protocol, Self
+
+from robot_controller.attachments.base import Document
+from robot_controller.attachments.loader import Loader
+from robot_controller.commands import Attach, Command
+from robot_controller.concurrency import in_background, now, wait_at_most
+from robot_controller.config.settings import Settings
+from robot_controller.dialogue.host import Host
+from robot_controller.dialogue.operator import Operator
+from robot_controller.dialogue.stage import Stage
+from robot_controller.errors import AttachmentError, ControllerError, first_of
+from robot_controller.events import EventBus, Notice, Origin
+from robot_controller.models.base import Model
+from robot_controller.profiles import Profiles
+from robot_controller.records.recorder import Recorder
+from robot_controller.records.roster import Roster
+from robot_controller.robots.base import Robot
+from robot_controller.robots.console import ConsoleRobot
+from robot_controller.robots.furhat import Furhat
+from robot_controller.service.metrics import Metrics
+from robot_controller.vision.base import Camera
+from robot_controller.vision.eyes import Eyes
+
+if TYPE_CHECKING:
+    from robot_controller.control.web.server import WebServer
+
+_STALLED_AFTER = 10.0
+_FILES_WAIT = 5.0
+_LONGEST_FILE_RETRY = 600.0
+
+
+class Part(Protocol):
+    async def run(self) -> None:
+        """Work until cancelled."""
+
+
+class Controller:
+    """One robot's whole service. Use `async with`, or await `run`.
+
+    A `robot`, `camera` or `model` of your own takes the place of the one in the settings.
+    The constructor reads files, and raises `UsageError` if the settings cannot work.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        robot: Robot | None = None,
+        camera: Camera | None = None,
+        model: Model | None = None,
+    ) -> None:
+        self.settings = settings
+        self.events = bus = EventBus()
+        if robot is None:
+            robot = (
+                ConsoleRobot() if settings.robot.api == "console" else Furhat(settings.robot, bus)
+            )
+        eyes = Eyes(
+            settings.camera, robot, bus, sees_ahead=settings.model.sees_ahead, camera=camera
+        )
+        self._profiles = Profiles(settings, bus, model)
+        self._loader = Loader(settings.attachments)
+        self._host = Host(
+            Stage(robot, eyes, bus, settings.wizard.mode), self._profiles.by_condition
+        )
+        self._operator = Operator(self._host, Roster(settings).assign, self._fetch)
+
+        self.parts: list[Part] = [Recorder(settings.records, bus)]
+        """What `run` runs, in this order. Subscribers come first, so that they miss nothing."""
+        self.web: WebServer | None = None
+        if settings.web.enabled:
+            from robot_controller.control.web import server
+
+            metrics = Metrics(bus)
+            self.web = server.WebServer(settings, bus, self.send, eyes.preview, metrics, self.alive)
+            self.parts += [metrics, self.web]
+        if settings.mqtt.host:
+            from robot_controller.control.mqtt import MqttBridge
+
+            self.parts.append(MqttBridge(settings.mqtt, bus, self.send))
+        self.parts += [robot, eyes, self._loader, *self._profiles.models]
+        self._exits = AsyncExitStack()
+
+    async def run(self) -> None:
+        """Serve until cancelled. Raises `ControllerError` if it cannot start."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                for part in self.parts:
+                    group.create_task(part.run())
+                group.create_task(self._start_up(group))
+                # In the body, the dialogue is cancelled first, and the parts see its last events.
+                await self._host.run()
+        except* ControllerError as errors:
+            raise first_of(errors) from None
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as exits:
+            await exits.enter_async_context(in_background(self.run()))
+            await self.ready()
+            self._exits = exits.pop_all()
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        await self._exits.__aexit__(kind, error, traceback)
+
+    async def ready(self) -> None:
+        """Wait until commands are taken. The robot may still be connecting."""
+        await self._host.running.wait()
+
+    async def send(self, command: Command, origin: Origin = "library") -> None:
+        """Carry out a command, or raise `CommandError`."""
+        await self._operator.send(command, origin)
+
+    async def settled(self, *, or_approval: bool = False) -> None:
+        """Wait until the robot has said all that it has to say."""
+        await self._host.settled(or_approval=or_approval)
+
+    def alive(self) -> bool:
+        """Whether the dialogue loop is running."""
+        return now() - self._host.ticked_at < _STALLED_AFTER
+
+    async def _start_up(self, group: asyncio.TaskGroup) -> None:
+        files = self.settings.attachments.files
+        tried = [asyncio.Event() for _ in files]
+        for source, event in zip(files, tried, strict=True):
+            group.create_task(self._learn(source, event))
+        for model in self._profiles.models:
+            await model.ready()
+        for event in tried:
+            await wait_at_most(event, _FILES_WAIT / len(tried))
+        self._host.open()
+
+    async def _learn(self, source: str, tried: asyncio.Event) -> None:
+        """Keeps trying, since a service may start before its network or share is there."""
+        delay = 10.0
+        while True:
+            try:
+                document = await self._loader.load(source, trusted=True)
+            except AttachmentError as error:
+                if not tried.is_set():
+                    self.events.publish(Notice(str(error)))
+                tried.set()
+                await asyncio.sleep(delay)
+                delay = min(2 * delay, _LONGEST_FILE_RETRY)
+            else:
+                self._host.stage.documents.append(document)
+                return tried.set()
+
+    async def _fetch(self, command: Attach, origin: Origin) -> Document:
+        if command.data is not None:
+            return await self._loader.read(command.source, command.data)
+        return await self._loader.load(command.source, trusted=origin in ("terminal", "library"))

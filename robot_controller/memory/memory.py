@@ -1,0 +1,62 @@
+"""One visit's memory: its timeline, with the parts that read and shorten it."""
+
+from collections.abc import Sequence
+
+from robot_controller.attachments.base import Document
+from robot_controller.config.settings import Settings
+from robot_controller.memory.entries import Attachment, Entry
+from robot_controller.memory.limits import Limits
+from robot_controller.memory.persona import Persona
+from robot_controller.memory.prompt import PromptBuilder
+from robot_controller.memory.summariser import Summariser
+from robot_controller.memory.timeline import OnChange, Timeline
+from robot_controller.memory.topics import Topics
+from robot_controller.models.base import Model
+from robot_controller.vision.base import Blind, Keyframe
+
+
+class Memory:
+    def __init__(
+        self,
+        settings: Settings,
+        persona: Persona,
+        summary_model: Model,
+        *,
+        visit: str | None = None,
+        on_change: OnChange = lambda entry, replaced: None,
+    ) -> None:
+        self._strategy = settings.memory.strategy
+        self._on_change = on_change
+        self.timeline = Timeline(self._changed)
+        self.topics = Topics(self.timeline)
+        self.limits = Limits.of(settings.memory)
+        self.prompts = PromptBuilder(
+            self.timeline, persona, self.limits, one_size=settings.model.sees_ahead
+        )
+        self.summariser = Summariser(
+            self.timeline, self.topics, settings.memory, summary_model, persona, visit
+        )
+
+    def know(self, documents: Sequence[Document], at: float) -> None:
+        """Add files that stay for the whole visit."""
+        for document in documents:
+            self.timeline.add(Attachment(document, at=at))
+
+    @property
+    def uses_vision(self) -> bool:
+        return self._strategy != "none"
+
+    def see(self, view: Keyframe | Blind) -> None:
+        if isinstance(view, Blind):
+            self.timeline.sighted = False
+        elif self.uses_vision:
+            self.timeline.add_frame(view, keep_older=self._strategy == "summarise")
+
+    def end_turn(self) -> None:
+        self.timeline.turn_started = None
+        self.topics.next_turn()
+        self.summariser.wake()
+
+    def _changed(self, entry: Entry | None, replaced: tuple[int, ...]) -> None:
+        self.summariser.wake()
+        self._on_change(entry, replaced)

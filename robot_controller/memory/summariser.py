@@ -1,0 +1,198 @@
+"""Keeps a timeline short in the background. Nothing ever waits for it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from itertools import dropwhile, takewhile
+
+import regex
+
+from robot_controller.attachments.excerpts import excerpt
+from robot_controller.config.dialogue import MemorySettings
+from robot_controller.content import Message, Part, estimate_tokens
+from robot_controller.memory.entries import (
+    Attachment,
+    AttachmentNote,
+    Entry,
+    Fact,
+    Frame,
+    Heard,
+    Recap,
+    Said,
+    SceneNote,
+    TextEntry,
+)
+from robot_controller.memory.limits import Limits
+from robot_controller.memory.persona import Persona
+from robot_controller.memory.prompt import attachment_parts, text_of
+from robot_controller.memory.timeline import Timeline
+from robot_controller.memory.topics import Topics
+from robot_controller.models.base import Model, ModelError, Request
+
+_NOTE_TOKENS = 60
+_CONTEXT_ENTRIES = 2
+_CONTEXT_CHARACTERS = 200
+_FIRST_RETRY, _LONGEST_RETRY = 2.0, 60.0
+_REASONING = regex.compile(r"(?s)^.*</think(ing)?>|<think(ing)?>.*")
+
+
+class Summariser:
+    """Pictures, dialogue, scene notes and attachments are each summarised on their own."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        topics: Topics,
+        settings: MemorySettings,
+        model: Model,
+        persona: Persona,
+        visit: str | None = None,
+    ) -> None:
+        self._timeline = timeline
+        self._topics = topics
+        self._settings = settings
+        self._model = model
+        self._wording = persona.wording
+        self._visit = visit
+        self._limits = Limits.of(settings)
+        self._jobs = (self._fold_frames, self._fold_text, self._fold_attachment)
+        self._wakers = [asyncio.Event() for _ in self._jobs]
+
+    def wake(self) -> None:
+        for waker in self._wakers:
+            waker.set()
+
+    async def run(self) -> None:
+        """Each kind has its own loop, so that a refused picture does not hold up a recap."""
+        async with asyncio.TaskGroup() as group:
+            for job, waker in zip(self._jobs, self._wakers, strict=True):
+                group.create_task(self._keep_up(job, waker))
+
+    async def catch_up(self) -> None:
+        """Do all that is due now, for callers that have no `run` going. Raises `ModelError`."""
+        for job in self._jobs:
+            while await job():
+                pass
+
+    async def _keep_up(self, job: Callable[[], Awaitable[bool]], waker: asyncio.Event) -> None:
+        delay = _FIRST_RETRY
+        while True:
+            waker.clear()
+            try:
+                worked = await job()
+            except ModelError:
+                await asyncio.sleep(delay)
+                delay = min(2 * delay, _LONGEST_RETRY)
+            else:
+                delay = _FIRST_RETRY
+                if not worked:
+                    await waker.wait()
+
+    async def _fold_frames(self) -> bool:
+        timeline, settings = self._timeline, self._settings
+        frames = timeline.all(Frame)
+        if len(frames) < settings.summarise_at:
+            return False
+        # A refresh may be dropped at any time, and the frame before it then stands for its scene.
+        spared = frames[-2:] if frames[-1].keyframe.reason == "refresh" else frames[-1:]
+        before = list(takewhile(lambda entry: entry is not frames[0], timeline))
+        consecutive = takewhile(
+            lambda entry: (
+                entry in frames and entry not in spared and not timeline.in_this_turn(entry)
+            ),
+            dropwhile(lambda entry: entry is not frames[0], timeline),
+        )
+        run = frames[
+            : min(len(list(consecutive)), settings.summarise_at_most, self._limits.pictures)
+        ]
+        if not run:
+            return False
+        context = [
+            _transcribed(entry)[:_CONTEXT_CHARACTERS]
+            for entry in before
+            if isinstance(entry, TextEntry)
+        ][-_CONTEXT_ENTRIES:]
+        pictures = [frame.keyframe.full for frame in run]
+        parts = [*(["\n".join(context)] if context else []), *pictures, self._wording["scene"]]
+        try:
+            text = await self._ask(self._wording["scene_rules"], parts, _NOTE_TOKENS)
+        except ModelError as error:
+            if error.fault != "refused":
+                raise
+            timeline.replace(run, None)  # they would be refused for ever, and block newer ones
+        else:
+            timeline.replace(run, SceneNote(text, at=run[0].at))
+        return True
+
+    async def _fold_text(self) -> bool:
+        budget = self._settings.text_budget
+        notes = self._timeline.all(SceneNote)
+        dialogue = [
+            entry
+            for entry in self._timeline
+            if isinstance(entry, Recap | Heard | Said | Fact | AttachmentNote)
+        ]
+        if _tokens(notes) + _tokens(dialogue) <= budget:
+            return False
+        if len(notes) > 2 and _tokens(notes) > budget // 4:
+            old: Sequence[TextEntry] = self._oldest(notes[:-1], _tokens(notes))
+            rules, kind, length = self._wording["scenes_rules"], SceneNote, _NOTE_TOKENS
+            return await self._fold(old, rules, kind, length)
+        # The last exchanges stay word for word.
+        settled = [entry for entry in dialogue[:-4] if not self._timeline.in_this_turn(entry)]
+        old = self._oldest(settled, _tokens(dialogue) - budget // 3)
+        rules = self._wording["recap_rules"].format(words=budget // 7)
+        return await self._fold(old, rules, Recap, budget // 3)
+
+    def _oldest(self, entries: Sequence[TextEntry], tokens: int) -> Sequence[TextEntry]:
+        """About that many tokens of them, and no more than one request holds."""
+        tokens = min(tokens, self._limits.tokens * 2 // 3)
+        for count, entry in enumerate(entries, 1):
+            tokens -= _tokens([entry])
+            if tokens <= 0 and count > 1 and not isinstance(entry, Heard):
+                return entries[:count]
+        return entries
+
+    async def _fold(
+        self, old: Sequence[TextEntry], rules: str, kind: type[SceneNote | Recap], length: int
+    ) -> bool:
+        if len(old) < 2:
+            return False
+        text = await self._ask(rules, ["\n".join(map(_transcribed, old))], length)
+        self._timeline.replace(old, kind(text, at=old[0].at))
+        return True
+
+    async def _fold_attachment(self) -> bool:
+        entry: Attachment | None = next(iter(self._topics.past()), None)
+        if entry is None:
+            return False
+        document, limits = entry.document, self._limits
+        shown = excerpt(document, "", tokens=limits.document_tokens, pictures=limits.pictures)
+        parts = attachment_parts(document, shown)
+        text = await self._ask(self._wording["attachment_rules"], parts, 2 * _NOTE_TOKENS)
+        if entry in self._topics.past():
+            self._timeline.replace([entry], AttachmentNote(document.name, text, at=entry.at))
+        return True
+
+    async def _ask(self, rules: str, parts: Sequence[Part], max_tokens: int) -> str:
+        messages = (Message("system", (rules,)), Message("user", tuple(parts)))
+        request = Request(messages, "summary", max_tokens, self._visit)
+        try:
+            async with aclosing(self._model.stream(request)) as stream:
+                pieces = [piece async for piece in stream if isinstance(piece, str)]
+        except ModelError as error:
+            self._limits.shrink(error.fault, request)
+            raise
+        text = " ".join(_REASONING.sub("", "".join(pieces)).split())
+        if not regex.search(r"\w", text):
+            raise ModelError("empty", "The summary came back empty.")
+        return text[: 6 * max_tokens]  # not every server keeps to the limit
+
+
+def _transcribed(entry: TextEntry) -> str:
+    speaker = {Heard: "Visitor: ", Said: "Robot: "}.get(type(entry), "")
+    return speaker + text_of(entry)
+
+
+def _tokens(entries: Sequence[Entry]) -> int:
+    return estimate_tokens(text_of(entry) for entry in entries if isinstance(entry, TextEntry))

@@ -1,0 +1,68 @@
+"""A visit's frames and utterances, in the order they happened."""
+
+import bisect
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from robot_controller.memory.entries import Entry, Frame, Heard
+from robot_controller.vision.base import Keyframe
+
+# Reached only when summaries fail for very long.
+MAX_FRAMES = 40
+MAX_ENTRIES = 10_000
+
+E = TypeVar("E", bound=Entry)
+OnChange = Callable[[Entry | None, tuple[int, ...]], None]
+"""Takes the new entry, and the ids of those that it replaces."""
+
+
+class Timeline:
+    def __init__(self, on_change: OnChange = lambda entry, replaced: None) -> None:
+        self._entries: list[Entry] = []
+        self._on_change = on_change
+        self.sighted = False
+        """Whether the newest frame shows the present."""
+        self.turn_started: float | None = None
+        """Since when a visitor has been speaking or waiting. Later frames bear on the reply."""
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self._entries)
+
+    def all(self, kind: type[E]) -> list[E]:
+        return [entry for entry in self._entries if isinstance(entry, kind)]
+
+    def latest_heard(self) -> Heard | None:
+        return next((entry for entry in reversed(self._entries) if isinstance(entry, Heard)), None)
+
+    def in_this_turn(self, entry: Entry) -> bool:
+        return self.turn_started is not None and entry.at >= self.turn_started
+
+    def add(self, entry: Entry) -> None:
+        self.replace(self._entries[: max(0, len(self._entries) + 1 - MAX_ENTRIES)], entry)
+
+    def add_frame(self, keyframe: Keyframe, *, keep_older: bool = True) -> None:
+        frames = self.all(Frame)
+        if not keep_older:
+            outdated = frames
+        elif frames and frames[-1].keyframe.reason == "refresh":
+            outdated = frames[-1:]  # the frame before it shows the same scene
+        else:
+            outdated = frames[: max(0, len(frames) + 1 - MAX_FRAMES)]
+        self.sighted = True
+        self.replace(outdated, Frame(keyframe, at=keyframe.at))
+
+    def replace(self, old: Sequence[Entry], new: Entry | None) -> bool:
+        """Swap entries by id. A summary of entries that are no longer all here is refused."""
+        ids = {entry.id for entry in old}
+        kept = [entry for entry in self._entries if entry.id not in ids]
+        if len(kept) + len(ids) != len(self._entries):
+            return False
+        if new is not None:
+            # Entries can share a time, so a summary takes its place by position.
+            if old and new.at == old[0].at and not isinstance(new, Frame):
+                kept.insert(self._entries.index(old[0]), new)
+            else:
+                bisect.insort(kept, new, key=lambda entry: entry.at)
+        self._entries = kept
+        self._on_change(new, tuple(entry.id for entry in old))
+        return True

@@ -1,0 +1,68 @@
+"""Decides which attachments the talk is still about."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from robot_controller.attachments.base import Document
+from robot_controller.memory.entries import Attachment
+from robot_controller.memory.timeline import Timeline
+from robot_controller.words import words_of
+
+TOPIC_TURNS = 6
+"""An attachment is past after this many turns without a mention."""
+MAX_CURRENT = 3
+MAX_KEPT = 10
+
+
+@dataclass
+class _Topic:
+    entry: Attachment
+    last_turn: int
+
+
+class Topics:
+    """An attachment becomes past as the talk moves on, and returns when it is mentioned."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._topics: list[_Topic] = []
+        self._turn = 0
+
+    def attach(self, document: Document, at: float) -> None:
+        entry = Attachment(document, at=at)
+        self._topics.append(_Topic(entry, self._turn))
+        if len(self._topics) > MAX_KEPT:
+            self._timeline.replace([self._topics.pop(0).entry], None)
+        self._timeline.add(entry)
+
+    def mention(self, text: str, file_words: Collection[str], at: float) -> bool:
+        """Keep what the words name ("the picture" is the newest). True if that brings any back."""
+        brought_back = False
+        words = set(words_of(text))
+        named = [topic for topic in self._topics if _is_about(words, topic.entry.document)]
+        for topic in named or (self._topics[-1:] if not words.isdisjoint(file_words) else []):
+            self._topics.remove(topic)
+            if topic.entry in self._timeline:
+                self._topics.append(_Topic(topic.entry, self._turn))
+            else:
+                self.attach(topic.entry.document, at)
+                brought_back = True
+        return brought_back
+
+    def next_turn(self) -> None:
+        self._turn += 1
+
+    def past(self) -> list[Attachment]:
+        """Those that should become notes."""
+        return [
+            topic.entry
+            for newer, topic in enumerate(reversed(self._topics))
+            if (newer >= MAX_CURRENT or self._turn - topic.last_turn >= TOPIC_TURNS)
+            and topic.entry in self._timeline
+        ]
+
+
+def _is_about(words: set[str], document: Document) -> bool:
+    name = {word for word in words_of(PurePath(document.name).stem) if len(word) > 3}
+    return not name.isdisjoint(words)

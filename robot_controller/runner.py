@@ -1,0 +1,46 @@
+"""Runs a controller as a program: with logs, systemd and the terminal."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Sequence
+
+from robot_controller.app import Controller
+from robot_controller.commands import Command
+from robot_controller.control.terminal import Terminal
+from robot_controller.errors import ControllerError
+from robot_controller.service.logs import EventLog
+from robot_controller.service.systemd import Notifier
+from robot_controller.stdio import show, typed_lines
+
+
+async def serve(
+    controller: Controller, script: Sequence[str] | None = None, first_visit: Command | None = None
+) -> None:
+    """Until cancelled or, when the terminal is the robot, until the input is answered."""
+    bus = controller.events
+    is_robot = controller.settings.robot.api == "console"
+    interactive = script is None and sys.stdin is not None and sys.stdin.isatty()
+    terminal = Terminal(
+        bus,
+        controller.send,
+        controller.settled,
+        is_robot=is_robot,
+        interactive=interactive,
+        watched=sys.stdout is not None and sys.stdout.isatty(),
+    )
+    controller.parts[:0] = [EventLog(bus), Notifier(bus, controller.alive), terminal]
+    async with controller:
+        if first_visit:
+            await controller.send(first_visit, "terminal")
+        if interactive:
+            await show("Type what the visitor says, or /help. Ctrl-C stops.", problem=True)
+        asked_to_quit = await terminal.read(typed_lines() if script is None else _each(script))
+        if not (asked_to_quit or is_robot):
+            await asyncio.Event().wait()
+    if terminal.model_misconfigured and not asked_to_quit:
+        raise ControllerError("Some turns went unanswered, for the reason given above.")
+
+
+async def _each(lines: Sequence[str]) -> AsyncIterator[str]:
+    for line in lines:
+        yield line

@@ -1,0 +1,13 @@
+"""Compares speech by its words, since recognisers vary in case and punctuation."""
+
+import regex
+
+# Scripts without spaces count a character as a word. "3.5" and "don't" are one word each.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+WORD = regex.compile(
+    rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|(?<=\d)[.,](?=\d)|(?<=\w)['’](?=\w))+|[\p{{Sc}}%+=]"
+)
+
+
+def words_of(text: str) -> tuple[str, ...]:
+    return tuple(regex.sub("['’]", "", word.casefold()) for word in WORD.findall(text))
