@@ -1,8 +1,11 @@
+import ipaddress
+import re
 from typing import Literal
 
-from pydantic import SecretStr
+from pydantic import SecretStr, field_validator
 
-from robot_controller.config.base import FilePath, Port, Section
+from robot_controller.config.base import FilePath, Port, Section, read_text_file
+from robot_controller.errors import UsageError
 
 
 class RobotSettings(Section):
@@ -21,4 +24,25 @@ class RobotSettings(Section):
     key: SecretStr | None = None
     """The Realtime API's key, if the robot asks for one."""
     key_file: FilePath | None = None
-    """A file that holds that key."""
+    """A file that holds that key. It is read when `key` is not set."""
+
+    @field_validator("host")
+    @classmethod
+    def _is_bare_host(cls, host: str) -> str:
+        if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", host, re.ASCII):
+            try:
+                ipaddress.IPv6Address(host)
+            except ValueError:
+                raise ValueError(
+                    "write only the name or address, such as 192.168.1.20, without a scheme or port"
+                ) from None
+        return host
+
+    def read_key(self) -> str | None:
+        if self.key is not None and (key := self.key.get_secret_value()):
+            return key
+        if self.key_file is None:
+            return None
+        if not (key := read_text_file(self.key_file).strip()):
+            raise UsageError(f"{self.key_file} is empty. Put the robot's Realtime API key in it.")
+        return key

@@ -37,7 +37,7 @@ class Endpoint:
         self._name, self._host = name, host
         self._runner: web.AppRunner | None = None
         self._unplugged = False
-        self._orphans: set[web.RequestHandler[web.Request]] = set()
+        self._orphans: set[web.RequestHandler] = set()
 
     def routes(self) -> list[web.RouteDef]:
         raise NotImplementedError
@@ -82,7 +82,7 @@ class Endpoint:
             self._orphans.add(request.protocol)
         return request.protocol not in self._orphans
 
-    def _connections(self) -> "list[web.RequestHandler[web.Request]]":
+    def _connections(self) -> list[web.RequestHandler]:
         return self._runner.server.connections if self._runner and self._runner.server else []
 
     def _transports(self) -> list[asyncio.Transport]:

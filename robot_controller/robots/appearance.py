@@ -1,0 +1,124 @@
+"""Chooses a voice and a face among those that a robot has, and puts them on."""
+
+import asyncio
+import difflib
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from robot_controller.robots.base import Setup
+from robot_controller.robots.connection import Connection, Refused, Voice
+
+
+def find_voice(wanted: str, voices: Sequence[Voice], language: str) -> Voice | None:
+    """By id, by name or by words of either, whatever the case and punctuation."""
+    words = _words(wanted)
+    for matches in (
+        [voice for voice in voices if words == _words(voice.id)],
+        [voice for voice in voices if words == _words(voice.name)],
+        [voice for voice in voices if words <= _words(voice.id)],
+        # An id from the Realtime API, on the Remote API, which lists only names.
+        [voice for voice in voices if _words(wanted.partition(" (")[0]) == _words(voice.name)],
+    ):
+        if words and matches:
+            return min(matches, key=lambda voice: _rank(voice, language))
+    return None
+
+
+def voice_for(language: str, voices: Sequence[Voice], current: str | None) -> Voice | None:
+    """The current voice if it speaks the language, or else the best one that does."""
+    fluent = [voice for voice in voices if _speaks(voice, language)]
+    return min(fluent, key=lambda v: (v.id != current, _rank(v, language)), default=None)
+
+
+def find_face(wanted: str, faces: Sequence[str]) -> str | None:
+    words = _words(wanted)
+    matches = [face for face in faces if words and words <= _words(face)]
+    return min(matches, key=lambda face: len(_words(face)), default=None)
+
+
+def near_matches(wanted: str, names: Iterable[str]) -> str:
+    def likeness(name: str) -> float:
+        parts = (name, *re.findall(r"[^\W\d_]+", name))
+        return max(difflib.SequenceMatcher(a=wanted.lower(), b=p.lower()).ratio() for p in parts)
+
+    return ", ".join(f'"{name}"' for name in sorted(names, key=likeness, reverse=True)[:3])
+
+
+class Appearance:
+    """It outlives connections, to give a rebooted robot back the voice that it had."""
+
+    def __init__(self, notify: Callable[[str], None]) -> None:
+        self._notify = notify
+        self._usual_voices: dict[str, str] = {}
+        self._usual_face: str | None = None
+
+    async def put_on_voice(self, connection: Connection, setup: Setup, worn: set[str]) -> bool:
+        """Return False if a better voice may yet appear, as cloud voices do after a boot.
+
+        `worn` remembers the voice that this connection last set, for an API that does not tell.
+        """
+        current, voices = await connection.voices()
+        usual = self._usual_voices.get(setup.language)
+        stand_in = next((voice for voice in voices if voice.id == usual), None)
+        stand_in = stand_in or voice_for(setup.language, voices, current)
+        if stand_in is not None:
+            usual = self._usual_voices.setdefault(setup.language, stand_in.id)
+        wanted = setup.voice or usual
+        found = find_voice(wanted, voices, setup.language) if wanted else None
+        if found is None and setup.voice:
+            # A robot may have a thousand.
+            near = await asyncio.to_thread(near_matches, setup.voice, [v.id for v in voices])
+            self._notify(
+                f'The robot has no voice "{setup.voice}". The nearest are {near}. Correct the '
+                "setting, unless it is a cloud voice that has yet to load after a boot."
+            )
+        elif stand_in is None and found is None:
+            self._notify(
+                f"The robot has no voice for {setup.language}, so it keeps the one it has. "
+                "Check that it is online, since most voices come from the cloud."
+            )
+        voice = found or stand_in
+        if voice is not None and voice.id not in ({current} if current else worn):
+            await connection.set_voice(voice)
+            worn.clear()
+            worn.add(voice.id)
+        return found is not None
+
+    async def put_on_face(self, connection: Connection, setup: Setup) -> None:
+        """With none asked for, it only takes off one that it put on earlier."""
+        if setup.face is None:
+            if self._usual_face is not None:
+                await connection.set_face(self._usual_face)
+            self._usual_face = None
+            return
+        faces = await connection.faces()
+        face = find_face(setup.face, faces.available) if faces.available else setup.face
+        if face is None:
+            near = near_matches(setup.face, faces.available)
+            self._notify(f'The robot has no face "{setup.face}". The nearest are {near}.')
+            return
+        self._usual_face = self._usual_face or faces.current
+        try:
+            await connection.set_face(face)
+        except Refused:
+            self._notify(
+                f'The robot has no face "{face}". Write it as its web interface does, with the '
+                'same capitals, such as "adult - Alex".'
+            )
+
+
+def _words(name: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d_]+|\d+", name.casefold()))
+
+
+def _tag(language: str) -> list[str]:
+    return re.split("[-_]", language.lower())
+
+
+def _speaks(voice: Voice, language: str) -> bool:
+    return _tag(voice.language)[0] == _tag(language)[0]
+
+
+def _rank(voice: Voice, language: str) -> tuple[bool, ...]:
+    same_region = _tag(voice.language) == _tag(language)
+    return not _speaks(voice, language), not same_region, "neural" not in voice.id.lower()

@@ -1,0 +1,56 @@
+"""One piece of text on its way through a robot's voice."""
+
+import asyncio
+import itertools
+import re
+
+# A Furhat may read its text as SSML or literally, so neither `&` nor `&amp;` is safe to send.
+_SYMBOLS = "&<>"
+_SYMBOL_NAMES = {
+    "en": ("and", "less than", "greater than"),
+    "sv": ("och", "mindre än", "större än"),
+    "nl": ("en", "kleiner dan", "groter dan"),
+    "de": ("und", "kleiner als", "größer als"),
+    "fr": ("et", "inférieur à", "supérieur à"),
+    "es": ("y", "menor que", "mayor que"),
+    "it": ("e", "minore di", "maggiore di"),
+}
+_FULL_WIDTH = ("＆", "＜", "＞")
+_NOT_XML = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
+
+
+class Utterance:
+    def __init__(self, text: str, language: str = "en-US") -> None:
+        names = _SYMBOL_NAMES.get(language.partition("-")[0], _FULL_WIDTH)
+        table = {ord(symbol): f" {name} " for symbol, name in zip(_SYMBOLS, names, strict=True)}
+        self._text = text
+        self._voiced = [_NOT_XML.sub(" ", word).translate(table).split() for word in text.split()]
+        self.words = list(itertools.chain.from_iterable(self._voiced))
+        """What the robot is sent: plain words, whether or not it parses markup."""
+        self.started = False
+        self.progress = 0
+        """How many of `words` came out."""
+        self.hushed = asyncio.Event()
+        self.over = asyncio.Event()
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+    @property
+    def longest(self) -> float:
+        """The seconds that even a slow voice needs at most, with digits read out as words."""
+        return sum(
+            0.6 if character.isdigit() or ord(character) > 0x2E80 else 0.2
+            for character in self.text
+        )
+
+    @property
+    def spoken(self) -> str:
+        """The part of the original text that came out."""
+        if not self.progress:
+            return ""
+        if self.progress >= len(self.words):
+            return self._text
+        ends = itertools.accumulate(map(len, self._voiced))
+        return " ".join(self._text.split()[: sum(end <= self.progress for end in ends)])
