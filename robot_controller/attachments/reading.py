@@ -12,6 +12,8 @@ from robot_controller.content import Part, estimate_tokens, pictures_in
 
 _OFFICE_BEFORE_2007 = b"\xd0\xcf\x11\xe0"
 _LOGO_TOKENS = 150
+# A terminal's colour codes, control characters, and PDFium's mark for a hyphen at a line's end.
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ufffe]")
 
 
 def read_document(
@@ -52,7 +54,7 @@ def _why_unknown(data: bytes, kinds: Sequence[str]) -> str:
         return "it is in an old Office format. Save it as .docx, .pptx or PDF."
     if data.startswith(b"PK\x03\x04") and b"PK\x05\x06" not in data[-66_000:]:
         return "it is truncated. Copy or save it again."
-    return f"it is an unknown kind of file. These can be read: {', '.join(kinds)}."
+    return f"it is binary data of an unknown kind. These can be read: {', '.join(kinds)}."
 
 
 def _pages(contents: Iterable[Sequence[Part]]) -> tuple[Page, ...]:
@@ -81,7 +83,7 @@ def _tidy(parts: Iterable[Part]) -> list[Part]:
             tidied += group
             continue
         lines = (line.rstrip() for line in "".join(map(str, group)).splitlines())
-        text = re.sub("[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ufffe]", "", "\n".join(lines))
+        text = _INVISIBLE.sub("", "\n".join(lines))
         if text := re.sub("\n{3,}", "\n\n", text).strip("\n"):
             tidied.append(text)
     return tidied

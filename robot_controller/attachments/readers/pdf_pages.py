@@ -1,6 +1,7 @@
 """Reads the pages of a PDF: text with its figures in place, and scans as pictures."""
 
 import io
+import math
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -99,25 +100,39 @@ def _with_labels(figure: Figure) -> Box:
 
 
 def _plain_scan(page: Any) -> Image.Image | None:
-    """The JPEG that is all there is to see of a page. Pillow shrinks it faster than PDFium."""
+    """The image that is all there is to see of a page. Pillow shrinks it faster than PDFium."""
     image = None
     for mark in page.get_objects(max_depth=1):
         if mark.type == raw.FPDF_PAGEOBJ_IMAGE and image is None:
             image = mark
         elif raw.FPDFTextObj_GetTextRenderMode(mark) != raw.FPDF_TEXTRENDERMODE_INVISIBLE:
             return None
-    if image is None or page.get_rotation() or image.get_filters() != ["DCTDecode"]:
+    if image is None or page.get_rotation():
         return None
-    limits.check_pixels(*image.get_px_size())
-    paper = Box(*page.get_bbox())
+    paper, (width, height) = Box(*page.get_bbox()), image.get_px_size()
+    limits.check_pixels(width, height)
     upright = (paper.width, 0, 0, paper.height, paper.left, paper.bottom)
-    if any(abs(a - b) > 2 for a, b in zip(image.get_matrix().get(), upright, strict=True)):
-        return None
-    scan = Image.open(io.BytesIO(image.get_data()), formats=["JPEG"])
-    stretch = (scan.width / scan.height) / (paper.width / paper.height)
-    # A PDF viewer takes no notice of a JPEG's own orientation.
-    scan.getexif().clear()
-    return scan if scan.mode in ("L", "RGB") and abs(stretch - 1) < 0.05 else None
+    fills_page = all(abs(a - b) < 2 for a, b in zip(image.get_matrix().get(), upright, strict=True))
+    undistorted = math.isclose(width * paper.height, height * paper.width, rel_tol=0.05)
+    return _decoded(image) if fills_page and undistorted else None
+
+
+def _decoded(image: Any) -> Image.Image | None:
+    """Only what scanners write: other kinds of image may need a mask or a fill colour."""
+    scan: Image.Image
+    match image.get_filters():
+        case ["DCTDecode"]:
+            scan = Image.open(io.BytesIO(image.get_data()), formats=["JPEG"])
+            # A PDF viewer takes no notice of a JPEG's own orientation.
+            scan.getexif().clear()
+            return scan if scan.mode in ("L", "RGB") else None
+        case ["CCITTFaxDecode" | "JBIG2Decode"] if (
+            image.get_metadata().colorspace == raw.FPDF_COLORSPACE_DEVICEGRAY
+        ):
+            # A copy, so that PDFium's memory is freed on this thread.
+            scan = image.get_bitmap().to_pil().copy()
+            return scan
+    return None
 
 
 def _as_viewed(page: Any, box: Box) -> Box:

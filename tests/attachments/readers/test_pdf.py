@@ -79,6 +79,13 @@ def test_a_scan_is_a_picture_of_the_page_as_viewed(content, keys, top):
     assert estimate_tokens([picture]) <= 2000
 
 
+def test_a_black_and_white_scan_is_not_inverted():
+    image = Image.new("1", (200, 300), 1)
+    image.paste(0, (0, 0, 200, 60))
+    ((picture,),) = (page.parts for page in read_here(saved(image, "PDF")).pages)
+    assert (colour_at(picture, y=0.1), colour_at(picture)) == ((0, 0, 0), WHITE)
+
+
 def test_a_scan_keeps_its_recognised_text():
     data = pdf(SCAN + "3 Tr " + ABOVE, image=scan_with_red_top())
     assert outline(read_here(data)) == [[BLUE, "Above"]]

@@ -44,6 +44,10 @@ def test_what_is_not_text_gets_its_cause(data, cause):
         read_here(data)
 
 
+def test_colour_codes_are_dropped():
+    assert outline(read_here(b"\x1b[1;32mOpen\x1b[0m daily")) == [["Open daily"]]
+
+
 @given(st.lists(st.tuples(st.text("a 猫\n\f", max_size=4), st.integers(1, 2000)), max_size=5))
 def test_pages_are_bounded_and_lose_nothing(runs):
     text = "".join(run * times for run, times in runs)
