@@ -5,7 +5,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 import pypdfium2 as pdfium
 from PIL import Image
@@ -119,7 +119,6 @@ def _plain_scan(page: Any) -> Image.Image | None:
 
 def _decoded(image: Any) -> Image.Image | None:
     """Only what scanners write: other kinds of image may need a mask or a fill colour."""
-    scan: Image.Image
     match image.get_filters():
         case ["DCTDecode"]:
             scan = Image.open(io.BytesIO(image.get_data()), formats=["JPEG"])
@@ -130,8 +129,7 @@ def _decoded(image: Any) -> Image.Image | None:
             image.get_metadata().colorspace == raw.FPDF_COLORSPACE_DEVICEGRAY
         ):
             # A copy, so that PDFium's memory is freed on this thread.
-            scan = image.get_bitmap().to_pil().copy()
-            return scan
+            return cast(Image.Image, image.get_bitmap().to_pil().copy())
     return None
 
 
