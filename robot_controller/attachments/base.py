@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from robot_controller.attachments.index import Index
-from robot_controller.content import Part
+from robot_controller.content import Part, Picture
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Document:
     name: str
     kind: str
     pages: tuple[Page, ...]
+    small: Picture | None = None
+    """Stands in for a lone picture when a prompt has no room for it at full size."""
 
     @cached_property
     def index(self) -> Index:

@@ -47,6 +47,8 @@ def excerpt(document: Document, query: str, *, tokens: int, pictures: int) -> Ex
         parts = tuple(part for page in document.pages for part in _labelled(document, page))
         if estimate_tokens(parts) <= tokens:
             return Excerpt(parts, tuple(page.number for page in document.pages), whole=True)
+    if document.small and pictures > 0 and estimate_tokens([document.small]) <= tokens:
+        return Excerpt((document.small,), (1,), whole=False)
 
     query = unicodedata.normalize("NFKC", query[-_QUERY_CHARACTERS:]).lower()
     terms = index.known_terms(_PAGE_REQUEST.sub(" ", query))

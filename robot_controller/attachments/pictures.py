@@ -14,6 +14,7 @@ FULL_PATCHES = 1600
 """A photo or a whole page: 1.6 megapixels, or 1,920 tokens."""
 FIGURE_PATCHES = 800
 """A picture among text."""
+_SMALL_PATCHES = 360
 _LONGEST_SIDE = 4096
 
 # The project's own limit applies instead, with its own message.
@@ -47,6 +48,11 @@ def to_picture(image: Image.Image, patches: int = FULL_PATCHES, quality: int = 8
     jpeg = io.BytesIO()
     image.save(jpeg, "JPEG", quality=quality)
     return Picture.of(jpeg.getvalue(), *image.size)
+
+
+def shrunk(picture: Picture) -> Picture:
+    """At under a quarter of the full cost."""
+    return to_picture(Image.open(io.BytesIO(picture.jpeg)), _SMALL_PATCHES)
 
 
 def _in_eight_bits(image: Image.Image) -> Image.Image:

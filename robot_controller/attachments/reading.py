@@ -8,7 +8,8 @@ from itertools import groupby
 
 from robot_controller.attachments import limits
 from robot_controller.attachments.base import Document, Page, Reader, Unreadable
-from robot_controller.content import Part, estimate_tokens, pictures_in
+from robot_controller.attachments.pictures import shrunk
+from robot_controller.content import Part, Picture, estimate_tokens, pictures_in
 
 _OFFICE_BEFORE_2007 = b"\xd0\xcf\x11\xe0"
 _LOGO_TOKENS = 150
@@ -34,7 +35,8 @@ def read_document(
                 continue
             if kind in disabled:
                 raise Unreadable(f"{kind} files are switched off by attachments.disabled_readers.")
-            return Document(name, kind, _pages(reader.read(data)))
+            pages = _pages(reader.read(data))
+            return Document(name, kind, pages, _small_version(pages))
         except Unreadable:
             raise
         except MemoryError as error:
@@ -73,6 +75,13 @@ def _pages(contents: Iterable[Sequence[Part]]) -> tuple[Page, ...]:
         raise Unreadable("it has no text and no pictures.")
     _drop_repeated_logos(pages)
     return tuple(Page(number, tuple(parts)) for number, parts in enumerate(pages, 1))
+
+
+def _small_version(pages: Sequence[Page]) -> Picture | None:
+    match pages:
+        case [Page(parts=[Picture() as picture])]:
+            return shrunk(picture)
+    return None
 
 
 def _tidy(parts: Iterable[Part]) -> list[Part]:

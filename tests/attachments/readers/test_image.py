@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageCms
 
 from robot_controller.attachments.base import Unreadable
+from robot_controller.attachments.excerpts import excerpt
 from robot_controller.content import estimate_tokens
 from tests.support.files import (
     BLUE,
@@ -108,6 +109,12 @@ def test_a_picture_is_as_large_as_2000_tokens_allow(size, least_width):
     assert estimate_tokens([picture]) <= 2000
     assert least_width <= picture.width <= size[0]
     assert pixels(picture).size == (picture.width, picture.height)
+
+
+def test_a_tight_budget_gets_a_smaller_picture():
+    shown = excerpt(read_here(swatch(RED, "JPEG", (1200, 900))), "", tokens=500, pictures=1)
+    assert ([colour_at(part) for part in shown.parts], shown.whole) == ([RED], False)
+    assert estimate_tokens(shown.parts) <= 500
 
 
 def test_too_many_pixels_are_refused_from_the_header():
