@@ -85,6 +85,7 @@ class Session:
                 await asyncio.sleep(began + _SHORTEST_LISTEN - now())
 
     async def _speak(self) -> None:
+        """A say that the connection takes with it ends only after `Disconnected` is reported."""
         async for utterance in self.utterances:
             try:
                 await self._wait_for_voice(utterance)
@@ -92,8 +93,7 @@ class Session:
                     await self._utter(utterance)
             except Refused:
                 self._report("speech", False)
-            finally:
-                utterance.over.set()
+            utterance.over.set()
 
     async def _wait_for_voice(self, utterance: Utterance) -> None:
         """Right after a change of language, the old voice would mangle the first sentence."""

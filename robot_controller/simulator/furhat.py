@@ -138,7 +138,7 @@ class SimulatedFurhat:
     async def until_listening(self) -> None:
         """Wait until the robot listens, and has nothing left to say."""
         async for _ in every(0.01):
-            if self.listening and not self._core.mouth.busy:
+            if self.awaits_turn:
                 return
 
     async def pause_before_turn(self) -> None:
@@ -188,6 +188,11 @@ class SimulatedFurhat:
     @property
     def speaking(self) -> bool:
         return self._core.mouth.sounding
+
+    @property
+    def awaits_turn(self) -> bool:
+        """It listens, and has nothing left to say."""
+        return self.listening and not self._core.mouth.busy
 
     # Faults
 
