@@ -7,11 +7,11 @@ from typing import Any
 
 from aiohttp import web
 
+from robot_controller.attachments.limits import MAX_BYTES
 from robot_controller.commands import Send, parse_command
-from robot_controller.errors import AttachmentError, CommandError
+from robot_controller.errors import CommandError
 
 MAX_JSON_BYTES = 100_000
-MAX_UPLOAD_BYTES = 50 * 2**20
 UPLOADS_AT_ONCE = 2
 SILENCE_DEADLINE = 20.0
 
@@ -27,13 +27,13 @@ class Orders:
     async def upload(self, request: web.Request) -> web.Response:
         name = request.query.get("name", "upload")
         async with self._uploads:
-            data = await read_body(request, MAX_UPLOAD_BYTES, f"{name} is over the limit of 50 MB.")
+            data = await read_body(request, MAX_BYTES, f"{name} is over the limit of 50 MB.")
             return await self._carry_out({"command": "attach", "source": name, "data": data})
 
     async def _carry_out(self, data: Mapping[str, Any]) -> web.Response:
         try:
             await self._send(parse_command(data), "web")
-        except (CommandError, AttachmentError) as error:
+        except CommandError as error:
             raise web.HTTPBadRequest(text=str(error)) from None
         return web.Response(status=204)
 

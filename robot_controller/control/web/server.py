@@ -11,13 +11,14 @@ from typing import Protocol
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from robot_controller.attachments.limits import MAX_BYTES
 from robot_controller.commands import Send
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.settings import Settings
 from robot_controller.control.web.feed import Feed
 from robot_controller.control.web.guard import Guard
 from robot_controller.control.web.link import Link
-from robot_controller.control.web.orders import MAX_UPLOAD_BYTES, Orders
+from robot_controller.control.web.orders import Orders
 from robot_controller.control.web.pages import files_in
 from robot_controller.events import EventBus, Notice
 
@@ -60,7 +61,7 @@ class WebServer:
                 "lines": list(settings.wizard.lines.items()),
                 "gestures": list(settings.wizard.gestures.items()),
                 "has_broker": settings.mqtt.host is not None,
-                "max_upload": MAX_UPLOAD_BYTES,
+                "max_upload": MAX_BYTES,
             }
         )
         self._page = (STATIC / "index.html").read_text(encoding="utf-8")

@@ -1,4 +1,5 @@
-import { complain } from "./toasts.js";
+import { on } from "./events.js";
+import { busy, complain } from "./toasts.js";
 
 /** Resolves to whether it was carried out. If it was not, the operator has been told why. */
 export async function post(path, body, options = {}) {
@@ -12,14 +13,31 @@ export async function post(path, body, options = {}) {
   }
 }
 
-let previous = Promise.resolve();
+let lastCommand = Promise.resolve();
+let lastOfVisitor = Promise.resolve();
+let visitsEnded = 0;
+on("visit_ended", () => visitsEnded++);
 
-/** Commands arrive in the order given, apart from `attach`, which must not hold up a `stop`. */
+/** An operator's commands arrive in the order given. */
 export function send(command, fields = {}) {
   const body = JSON.stringify({ command, ...fields });
-  if (command === "attach") return post("commands", body);
-  previous = previous.then(() =>
+  lastCommand = lastCommand.then(() =>
     post("commands", body, { keepalive: true, signal: AbortSignal.timeout(5000) }),
   );
-  return previous;
+  return lastCommand;
 }
+
+/**
+ * The visitor's files and words have a queue of their own: a question waits for the file that it
+ * is about, and neither holds up a `stop`. `meanwhile` is shown if it takes a while.
+ */
+export function inTurn(work, meanwhile) {
+  const given = visitsEnded;
+  lastOfVisitor = lastOfVisitor
+    .then(() => (given === visitsEnded ? work() : complain("The visit ended before that was sent.")))
+    .finally(busy(meanwhile));
+  return lastOfVisitor;
+}
+
+export const sendInTurn = (command, fields, meanwhile) =>
+  inTurn(() => post("commands", JSON.stringify({ command, ...fields })), meanwhile);

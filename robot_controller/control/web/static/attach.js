@@ -1,20 +1,20 @@
 // Files that are chosen, dropped or pasted.
-import { post } from "./api.js";
+import { inTurn, post } from "./api.js";
 import { $ } from "./dom.js";
 import { onDrop } from "./drops.js";
 import { on } from "./events.js";
-import { busy, complain } from "./toasts.js";
+import { complain } from "./toasts.js";
 
 let limit = Infinity;
 on("hello", ({ max_upload }) => (limit = max_upload));
 
-async function upload(files) {
+function upload(files) {
   for (const file of files) {
     if (file.size > limit) {
       complain(`${file.name} is over the limit of 50 MB.`);
     } else {
       const path = `attachments?${new URLSearchParams({ name: file.name })}`;
-      await post(path, file).finally(busy(`Reading ${file.name}…`));
+      inTurn(() => post(path, file), `Reading ${file.name}…`);
     }
   }
 }

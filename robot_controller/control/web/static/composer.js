@@ -1,8 +1,7 @@
 // The line for typing: as the visitor, as the robot, or to the model.
-import { send } from "./api.js";
+import { send, sendInTurn } from "./api.js";
 import { $, onSubmit } from "./dom.js";
 import { on } from "./events.js";
-import { busy } from "./toasts.js";
 
 const HINTS = {
   hear: "Type as the visitor",
@@ -21,7 +20,8 @@ function showKind() {
 }
 
 function sendTyped(typed) {
-  if (kind.value === "attach") return send("attach", { source: typed }).finally(busy("Fetching…"));
+  if (kind.value === "hear") return sendInTurn("hear", { text: typed }, `Waiting to be heard: ${typed}`);
+  if (kind.value === "attach") return sendInTurn("attach", { source: typed }, "Fetching the link…");
   if (kind.value === "steer") return send("steer", { text: typed, keep: keep.checked });
   return send(kind.value, { text: typed });
 }

@@ -1,10 +1,13 @@
 import { $, el } from "./dom.js";
 
-/** Show a message until the returned function is called. */
+/** Show a message, after a moment, until the returned function is called. */
 export function busy(text) {
   const toast = el("p.toast", text);
-  $("#toasts").append(toast);
-  return () => toast.remove();
+  const late = setTimeout(() => $("#toasts").append(toast), 1200);
+  return () => {
+    clearTimeout(late);
+    toast.remove();
+  };
 }
 
 export function complain(text) {

@@ -1,0 +1,1 @@
+"""`robot-controller demo`: the real controller with a simulated Furhat."""

@@ -1,0 +1,97 @@
+"""What the simulated robot's camera sees: footage from this computer, or a browser's frames."""
+
+import asyncio
+import contextlib
+import math
+
+from robot_controller.concurrency import in_background, now, wait_at_most
+from robot_controller.errors import ControllerError
+from robot_controller.events import EventBus, HealthChanged, StatusChanged
+from robot_controller.simulator.furhat import SimulatedFurhat
+from robot_controller.vision.base import Camera
+from robot_controller.vision.images import Pixels, picture_of, pixels_of
+
+WIDTH = 640
+_STALE_AFTER = 2.5
+_NOTHING = (
+    "Nothing to see yet. Turn on the webcam in the console, or drop a video or picture on it."
+)
+
+
+class Lens:
+    """Of the sources that are sending, the one that started last is seen."""
+
+    def __init__(
+        self, furhat: SimulatedFurhat, bus: EventBus, footage: Camera | None, *, wants_webcam: bool
+    ) -> None:
+        self.wants_webcam = wants_webcam
+        """Whether a browser should offer its webcam unasked."""
+        self._furhat = furhat
+        self._bus = bus
+        self._footage = footage
+        self._source_since = -math.inf
+        self._shown_at = -math.inf
+        self._shown = asyncio.Event()
+
+    def show(self, jpeg: bytes, since: float = -math.inf) -> None:
+        """`since` is when its source started."""
+        if since >= self._source_since or now() - self._shown_at > _STALE_AFTER / 2:
+            self._source_since, self._shown_at = since, now()
+            self._furhat.show(jpeg)
+            self._furhat.set_camera("live")
+            self._shown.set()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._go_dark_when_stale())
+            group.create_task(self._play_unless_paused() if self._footage else self._explain())
+
+    async def _go_dark_when_stale(self) -> None:
+        while True:
+            await self._shown.wait()
+            self._shown.clear()
+            if not await wait_at_most(self._shown, _STALE_AFTER):
+                self._furhat.set_camera("dead")
+
+    async def _explain(self) -> None:
+        """The controller's own advice would be about a real robot."""
+        with self._bus.subscribe() as events:
+            async for event in events:
+                if isinstance(event, HealthChanged) and (event.component, event.ok) == (
+                    "camera",
+                    False,
+                ):
+                    self._bus.report("camera", False, _NOTHING)
+
+    async def _play_unless_paused(self) -> None:
+        async def until(*, paused: bool) -> None:
+            async for event in events:
+                if isinstance(event, StatusChanged) and (event.state == "paused") == paused:
+                    return
+
+        with self._bus.subscribe() as events:
+            while True:
+                async with in_background(self._play()):
+                    await until(paused=True)
+                await until(paused=False)
+
+    async def _play(self) -> None:
+        while self._footage:
+            with contextlib.suppress(ControllerError):
+                async with contextlib.aclosing(self._footage.frames()) as frames:
+                    async for frame in frames:
+                        self.show(await asyncio.to_thread(_jpeg_of, frame))
+                        await asyncio.sleep(self._furhat.timing.frame_interval / 2)
+            await asyncio.sleep(1)
+
+
+def _jpeg_of(frame: bytes | Pixels) -> bytes:
+    return picture_of(pixels_of(frame, WIDTH), WIDTH).jpeg
+
+
+async def gives_frames(camera: Camera) -> bool:
+    with contextlib.suppress(ControllerError):
+        async with contextlib.aclosing(camera.frames()) as frames:
+            await anext(frames)
+            return True
+    return False

@@ -1,0 +1,75 @@
+"""The simulated robot's place in the web console."""
+
+import asyncio
+import contextlib
+from pathlib import Path
+
+from aiohttp import web
+
+from robot_controller.control.web.orders import read_body
+from robot_controller.control.web.pages import files_in
+from robot_controller.control.web.server import WebServer
+from robot_controller.control.web.sockets import Audience, encode
+from robot_controller.demo.lens import Lens
+from robot_controller.events import EventBus
+from robot_controller.simulator.furhat import SimulatedFurhat, Visitor
+
+STATIC = Path(__file__).with_name("static")
+_MAX_FRAME_BYTES = 700_000
+_FIRST_FRAME_WAIT = 2.0
+
+
+class Panel:
+    def __init__(
+        self, furhat: SimulatedFurhat, bus: EventBus, lens: Lens, *, in_browser: bool
+    ) -> None:
+        """`in_browser`: the visitor comes and goes with the page."""
+        self._furhat = furhat
+        self._bus = bus
+        self._lens = lens
+        self._in_browser = in_browser
+        self._audience = Audience(self._so_far)
+
+    def add_to(self, server: WebServer) -> None:
+        routes = [
+            web.get("/demo/actions", self._actions),
+            web.post("/demo/frame", self._frame),
+            web.post("/demo/arrive", self._arrive),
+            files_in(STATIC, "/demo/static"),
+        ]
+        server.extend(routes, (STATIC / "panel.html").read_text(encoding="utf-8"))
+
+    async def run(self) -> None:
+        with self._furhat.subscribe() as actions:
+            async for action in actions:
+                self._audience.tell(encode({"kind": action.kind, "text": action.text}))
+
+    def _so_far(self) -> list[bytes]:
+        state = [{"kind": kind, "text": text} for kind, text in self._furhat.state.items()]
+        hello = {"kind": "hello", "wants_webcam": self._lens.wants_webcam}
+        return [*map(encode, state), encode(hello)]
+
+    async def _actions(self, request: web.Request) -> web.WebSocketResponse:
+        try:
+            return await self._audience.serve(request)
+        finally:
+            if self._in_browser and not self._audience:
+                self._furhat.set_people()
+
+    async def _frame(self, request: web.Request) -> web.Response:
+        jpeg = await read_body(request, _MAX_FRAME_BYTES, "That frame is too large.")
+        since = request.query.get("since", "")
+        if not (jpeg.startswith(b"\xff\xd8\xff") and since.isdecimal()):
+            raise web.HTTPBadRequest(text="A frame is a JPEG, with `since` in milliseconds.")
+        self._lens.show(jpeg, float(since))
+        return web.Response(status=204)
+
+    async def _arrive(self, _request: web.Request) -> web.Response:
+        """Once the controller can see, if it is going to, so that the greeting is about that."""
+        with self._bus.subscribe() as events, contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_FIRST_FRAME_WAIT):
+                while not ((camera := self._bus.health.get("camera")) and camera.ok):
+                    await anext(events)
+        if self._audience:
+            self._furhat.set_people(Visitor())
+        return web.Response(status=204)

@@ -1,0 +1,44 @@
+// Puts the simulated robot in the console.
+import { post } from "../../static/api.js";
+import { $ } from "../../static/dom.js";
+import { follow } from "../../static/socket.js";
+import { startCamera } from "./camera.js";
+import "./dictation.js";
+import * as face from "./face.js";
+import * as voice from "./voice.js";
+
+let cameraTried = null;
+let sentence = "";
+
+const ACTIONS = {
+  async hello({ wants_webcam }) {
+    // The visitor steps up once there is something to see, so the greeting can remark on it.
+    await (cameraTried ??= startCamera(wants_webcam));
+    post("demo/arrive");
+  },
+  gaze: ({ text }) => face.look(text),
+  led: ({ text }) => face.light(text),
+  gesture({ text }) {
+    face.gesture(text);
+    $("#doing").textContent = text;
+    $("#doing").animate({ opacity: [1, 1, 0] }, { duration: 2500, fill: "forwards" });
+  },
+  sound_started({ text }) {
+    sentence = text;
+    face.talk("robot", true);
+    voice.speak(text, (sounding) => face.talk("browser", sounding));
+  },
+  sound_ended({ text }) {
+    face.talk("robot", false);
+    if (text !== sentence) voice.hush();
+  },
+};
+
+follow(
+  "demo/actions",
+  (action) => ACTIONS[action.kind]?.(action),
+  () => {
+    face.talk("robot", false);
+    face.light("#000000");
+  },
+);
