@@ -52,12 +52,12 @@ def configure_logs(verbose: bool) -> None:
     logging.basicConfig(handlers=[handler], level=library_level, force=True)
     logging.getLogger(_OURS).setLevel(level)
     logging.captureWarnings(True)
-    _bypass_library_handlers()
     structlog.configure(
         processors=[structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
         wrapper_class=structlog.make_filtering_bound_logger(level),
     )
+    _bypass_library_handlers()  # After structlog, which sets a logger class of its own.
     sys.excepthook = lambda kind, error, trace: _log_uncaught(error)
     threading.excepthook = lambda crash: _log_uncaught(crash.exc_value)
 

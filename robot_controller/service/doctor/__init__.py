@@ -1,0 +1,1 @@
+"""Checks all that a controller needs, and says how to fix what is wrong."""

@@ -1,0 +1,95 @@
+"""Checks that the camera gives pictures, and measures their size and rate."""
+
+import asyncio
+import contextlib
+import io
+from collections.abc import AsyncIterator
+
+from PIL import Image
+
+from robot_controller.concurrency import Channel, in_background, now
+from robot_controller.config.robot import RobotSettings
+from robot_controller.config.settings import Settings
+from robot_controller.robots.connecting import open_connection
+from robot_controller.robots.connection import Api
+from robot_controller.service.doctor.findings import Check, Outcomes
+from robot_controller.vision.images import BadFrame, Pixels, pixels_of
+from robot_controller.vision.sources import StillImage, open_source
+
+WATCH_SECONDS = 2.0
+FIRST_FRAME_SECONDS = 10.0
+_LEAST_WIDTH, _LEAST_RATE, _BLACK = 512, 2, 8
+_ROBOT_FIXES = {
+    "realtime": "Restart the robot",
+    "remote": "Enable it under Settings > External Feeds in its web interface (research robots)",
+}
+
+Watched = tuple[bytes | Pixels | None, float]
+"""The last frame, and the frames a second from the first to it."""
+
+
+def camera_check(settings: Settings, api: Api | None, virtual: bool) -> Check:
+    late = "The camera stopped answering. Check its connection, and camera.source."
+    return Check("Camera", _camera(settings, api, virtual), FIRST_FRAME_SECONDS + 30, late)
+
+
+async def _camera(settings: Settings, api: Api | None, virtual: bool) -> Outcomes:
+    source = settings.camera.source
+    webcam_by_default = source == "auto" and (virtual or settings.robot.api == "console")
+    if source == "none":
+        yield "skipped", "It is turned off."
+        return
+    if source in ("auto", "robot") and not webcam_by_default:
+        if api is None:
+            yield "skipped", "It needs the robot."
+            return
+        name, still = "the robot's camera", False
+        frame, rate = await _watch_robot(settings.robot, api)
+        fix = f"{_ROBOT_FIXES[api]}, or set camera.source to a webcam's index."
+    else:
+        camera = open_source("0" if webcam_by_default else source)
+        name, still = str(camera), isinstance(camera, StillImage)
+        async with contextlib.aclosing(camera.frames()) as frames:
+            frame, rate = await _watch(frames, 0 if still else WATCH_SECONDS)
+        fix = "Check that it is connected and not in use, or set another camera.source."
+
+    if frame is None:
+        yield "failed", f"No picture from {name}. {fix}"
+        return
+    try:
+        brightest = pixels_of(frame, _LEAST_WIDTH).max()
+    except BadFrame as error:
+        yield "failed", f"The picture from {name} is {error}. {fix}"
+        return
+    width, height = (
+        Image.open(io.BytesIO(frame)).size if isinstance(frame, bytes) else frame.shape[1::-1]
+    )
+    pace = "" if still else f" at {rate:.0f} frames a second"
+    yield "ok", f"{width}x{height}{pace}, from {name}."
+    if width < _LEAST_WIDTH:
+        yield "warning", f"Small things will be missed. Use a camera {_LEAST_WIDTH} pixels wide."
+    if rate < _LEAST_RATE and not still:
+        yield "warning", "Something shown briefly will be missed. Check the network and the light."
+    if brightest < _BLACK:
+        yield "warning", "The picture is black. Uncover the lens, or turn on the light."
+
+
+async def _watch(frames: AsyncIterator[bytes | Pixels], seconds: float) -> Watched:
+    last, times = None, []
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(FIRST_FRAME_SECONDS) as deadline:
+            async for frame in frames:
+                last = frame
+                times.append(now())
+                deadline.reschedule(times[0] + seconds)
+    lasted = times[-1] - times[0] if times else 0
+    return last, (len(times) - 1) / lasted if lasted else 0
+
+
+async def _watch_robot(robot: RobotSettings, api: Api) -> Watched:
+    arrived: Channel[bytes] = Channel(8)
+    async with (
+        open_connection(robot, api) as connection,
+        in_background(connection.stream_camera(arrived.put)),
+    ):
+        return await _watch(arrived, WATCH_SECONDS)

@@ -1,0 +1,117 @@
+"""Checks that each model answers, really sees, is quick, and is not about to retire."""
+
+import asyncio
+import contextlib
+import datetime
+import io
+from collections.abc import Iterator
+
+from PIL import Image, ImageDraw
+
+from robot_controller.concurrency import in_background, now
+from robot_controller.config.model import ModelSettings
+from robot_controller.config.settings import Settings
+from robot_controller.content import Message, Picture
+from robot_controller.models.base import Model, Request
+from robot_controller.models.factory import bare_model
+from robot_controller.models.rejections import label
+from robot_controller.models.route import Traits
+from robot_controller.models.server import ServerModel
+from robot_controller.service.doctor.findings import Check, Outcome, Outcomes
+
+# Two pictures, since a blind model could guess one.
+_COLOURS = {"green": (0, 170, 0), "yellow": (255, 225, 0)}
+_SLOW_SECONDS = 2.0
+_DOWNLOAD_SECONDS = 1800
+_SHUTDOWN_WARNING = datetime.timedelta(days=60)
+
+
+def model_checks(settings: Settings) -> Iterator[Check]:
+    """One for each model that differs from those before it."""
+    variants = [settings, *map(settings.for_condition, settings.conditions)]
+    needs_sight = any(each.memory.strategy != "none" for each in variants)
+    subjects = {variant.model: "Model" for variant in variants}
+    subjects.setdefault(settings.model.overridden_by(settings.summary_model), "Summaries")
+    subjects.setdefault(settings.model.overridden_by(settings.fallback_model), "Fallback")
+    for model, subject in subjects.items():
+        loading = _DOWNLOAD_SECONDS if model.provider == "embedded" else 0
+        seconds = loading + 30 + len(_COLOURS) * Traits.of(model).first_token_timeout
+        late = (
+            f"{label(model)} did not answer in time. Check its server or, if it is just slow, "
+            "raise first_token_timeout."
+        )
+        yield Check(subject, _model(model, needs_sight), seconds, late)
+
+
+async def _model(settings: ModelSettings, needs_sight: bool) -> Outcomes:
+    model, name = bare_model(settings), label(settings)
+    async with in_background(model.run()):
+        await model.ready()
+        shutdown = await model.shutdown_date() if isinstance(model, ServerModel) else None
+        answers, wait = [], 0.0
+        for colour in _COLOURS if needs_sight else [None]:
+            answer, wait = await _ask(model, colour, Traits.of(settings).first_token_timeout)
+            answers.append(answer)
+    named = [[colour for colour in _COLOURS if colour in answer.lower()] for answer in answers]
+    if not any(answers):
+        yield "failed", f"{name} gave no text. Raise max_tokens, or turn its reasoning off."
+        return
+    if not needs_sight:
+        yield "ok", f"{name} answers."
+    elif named == [[colour] for colour in _COLOURS]:
+        yield "ok", f"{name} sees the test pictures."
+    else:
+        yield (
+            "failed",
+            f"{name} does not see: shown {' and '.join(_COLOURS)}, it said "
+            f"{' and '.join(repr(answer[:40]) for answer in answers)}. Name a vision model, and "
+            "check that its server has loaded the vision part (llama-server: --mmproj).",
+        )
+    yield _speed(wait, settings)
+    if isinstance(model, ServerModel):
+        yield _retirement(shutdown)
+
+
+async def _ask(model: Model, colour: str | None, patience: float) -> tuple[str, float]:
+    """The answer, and the seconds until its first text."""
+    question = "What colour is the circle?"
+    parts = (_circle(colour), question) if colour else ("Say hello.",)
+    request = Request((Message("system", ("Answer in one English word.",)), Message("user", parts)))
+    answer, asked, wait = "", now(), 0.0
+    async with contextlib.aclosing(model.stream(request)) as pieces:
+        async with asyncio.timeout(patience) as deadline:
+            async for piece in pieces:
+                if isinstance(piece, str):
+                    wait = wait if answer.strip() else now() - asked
+                    answer += piece
+                    deadline.reschedule(now() + patience)
+    return answer.strip(), wait
+
+
+def _circle(colour: str) -> Picture:
+    image, jpeg = Image.new("RGB", (512, 384), "white"), io.BytesIO()
+    ImageDraw.Draw(image).circle((256, 192), 150, fill=_COLOURS[colour])
+    image.save(jpeg, "JPEG")
+    return Picture.of(jpeg.getvalue(), *image.size)
+
+
+def _speed(wait: float, settings: ModelSettings) -> Outcome:
+    measured = f"Its first token took {wait:.2f} s."
+    if wait <= _SLOW_SECONDS:
+        return "ok", measured
+    if settings.sees_ahead:
+        return "ok", f"{measured} In a conversation it is given pictures ahead, and is quicker."
+    remedy = "a lower reasoning_effort" if settings.is_hosted else "warm = true, a GPU"
+    return "warning", f"{measured} Visitors will wait. Try {remedy} or a smaller model."
+
+
+def _retirement(date: datetime.date | None) -> Outcome:
+    if date is None:
+        return "ok", "Its server names no shutdown date."
+    left = date - datetime.date.today()
+    if left > _SHUTDOWN_WARNING:
+        return "ok", f"It shuts down on {date}."
+    return (
+        "warning" if left.days > 0 else "failed",
+        f"Its shutdown date is {date}. Name another model.",
+    )
