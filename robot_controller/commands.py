@@ -162,5 +162,10 @@ def parse_command(data: Mapping[str, Any]) -> Command:
         return _parser.validate_python(data)
     except ValidationError as error:
         problem = error.errors()[0]
+        if problem["type"] == "union_tag_invalid":
+            known = problem["ctx"]["expected_tags"].replace("'", "")
+            raise CommandError(f"There is no such command. There are: {known}.") from None
         where = " ".join(map(str, problem["loc"])) or "command"
-        raise CommandError(f"{where}: {problem['msg']}"[:400]) from None
+        raise CommandError(
+            f"{where}: {problem['msg'].removeprefix('Value error, ')}"[:400]
+        ) from None

@@ -27,5 +27,5 @@ async def show(text: str, *, problem: bool = False) -> None:
     text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
     with contextlib.suppress(BrokenPipeError):
         await in_daemon_thread(
-            lambda: print(text, file=sys.stderr if problem else None, flush=True)
+            lambda: print(f"{text}\n", end="", file=sys.stderr if problem else None, flush=True)
         )

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 from robot_controller.errors import UsageError
 
@@ -15,6 +15,15 @@ class Section(BaseModel):
     """The docstring under each key is its entry in the settings reference."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_truth_as_number(cls, value: object, info: ValidationInfo) -> object:
+        if isinstance(value, bool) and info.field_name:
+            kind = cls.model_fields[info.field_name].annotation
+            if bool not in (kind, *get_args(kind)):
+                raise ValueError("should not be true or false")
+        return value
 
     def overridden_by(self, other: Self | None) -> Self:
         """These settings with the keys that `other` sets."""
@@ -30,14 +39,26 @@ class FromFolder:
     is_path: Callable[[str, Path], bool] = lambda value, folder: True
 
 
+def shaped(pattern: str, description: str) -> AfterValidator:
+    """Checks text against a pattern, and complains in words."""
+
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"should be {description}")
+        return value
+
+    return AfterValidator(check)
+
+
 FilePath = Annotated[Path, FromFolder()]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Seconds = Annotated[float, Field(ge=0)]
 Count = Annotated[int, Field(ge=1)]
 Name = Annotated[
-    str, StringConstraints(min_length=1, max_length=200, pattern=r"^\P{Cc}*[^\s\p{Cc}]\P{Cc}*$")
+    str,
+    shaped(r"(?=.*\S)[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,200}", "1 to 200 printable characters"),
 ]
-LanguageTag = Annotated[str, StringConstraints(pattern=r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}$")]
+LanguageTag = Annotated[str, shaped(r"[a-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}", "a tag such as sv-SE")]
 
 MAX_TEXT_FILE_BYTES = 1_000_000
 
@@ -55,7 +76,9 @@ def read_text_file(path: Path) -> str:
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        text = "\0"
+    if "\0" in text:
+        raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
     if len(text) > MAX_TEXT_FILE_BYTES:
         raise UsageError(f"{path} is larger than the limit of 1 MB.")
     return text

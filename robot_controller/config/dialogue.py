@@ -1,10 +1,10 @@
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints
+from pydantic import Field, model_validator
 
-from robot_controller.config.base import Count, FilePath, LanguageTag, Seconds, Section
+from robot_controller.config.base import Count, FilePath, LanguageTag, Seconds, Section, shaped
 
-Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9A-Fa-f]{6}$")]
+Colour = Annotated[str, shaped(r"#[0-9A-Fa-f]{6}", "a colour such as #00A040")]
 Lines = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
@@ -16,6 +16,15 @@ class PersonaSettings(Section):
     file: FilePath | None = None
     """A text file that does the same."""
 
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.text is not None and self.file is not None:
+            raise ValueError("should have `text` or `file`, not both")
+        return self
+
+    def overridden_by(self, other: Self | None) -> Self:
+        return other if other is not None and other.model_fields_set else self
+
 
 class VoiceSettings(Section):
     """How the robot sounds and looks."""
@@ -26,6 +35,13 @@ class VoiceSettings(Section):
     """The voice for that language. By default, one of the robot's that speaks it."""
     face: str | None = None
     """A face such as `adult - Alex`. By default the face is left alone."""
+
+    def overridden_by(self, other: Self | None) -> Self:
+        """A voice speaks one language, so it does not carry over to another."""
+        merged = super().overridden_by(other)
+        if other is not None and merged.language != self.language:
+            return merged.model_copy(update={"name": other.name})
+        return merged
 
 
 class LanguageSettings(Section):

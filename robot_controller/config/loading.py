@@ -47,42 +47,35 @@ def load_settings(file: Path | str | None = None, **overrides: Mapping[str, Any]
         raise UsageError("\n".join(dict.fromkeys(problems))) from None
 
 
+class _EscapedPath(Exception):
+    """A path such as "C:\\temp\\new" is valid TOML, with a tab and a line break in it."""
+
+
 def _read_file(path: Path) -> dict[str, Any]:
     text = read_text_file(path)
-    _refuse_windows_paths(path, text)
     try:
-        resolved: dict[str, Any] = _resolve_paths(
-            tomllib.loads(text), Settings, path.absolute().parent
-        )
+        folder = path.absolute().parent
+        values: dict[str, Any] = _resolve_paths(tomllib.loads(text), Settings, folder)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.{_toml_hint(text, error)}") from None
+        place = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1 if place else -1]
+        raise UsageError(f"{path} is not valid TOML: {error}.{_hint(line, str(error))}") from None
+    except _EscapedPath as error:
+        start = '"' + re.split(r"[\\\x00-\x1f]", str(error))[0] + "\\"
+        line = next((line for line in text.splitlines() if start in line), "")
+        raise UsageError(f"{path}: a path holds a control character.{_hint(line)}") from None
     except RecursionError:
         raise UsageError(f"{path} is nested too deeply.") from None
-    return resolved
+    return values
 
 
-def _refuse_windows_paths(path: Path, text: str) -> None:
-    """Before parsing, since "C:\\temp\\new" parses, with a tab and a line break in it."""
-    for number, line in enumerate(text.splitlines(), 1):
-        for value in re.findall(r'"([^"]*)"', line.partition("#")[0]):
-            lone_backslash = "\\" in value.replace("\\\\", "")
-            if lone_backslash and re.fullmatch(
-                r"([A-Za-z]:|\.\.?|\\\\[\w.-]+)\\.*|[\w\\ .-]+\\[\w -]+\.\w{2,4}", value
-            ):
-                raise UsageError(
-                    f"{path}, line {number}: a backslash in double quotes starts an escape. "
-                    f"Write the path in single quotes: '{value}'"
-                )
-
-
-def _toml_hint(text: str, error: tomllib.TOMLDecodeError) -> str:
-    place = re.search(r"line (\d+)", str(error))
-    line = text.split("\n")[int(place[1]) - 1 if place else -1]
+def _hint(line: str, error: str = "") -> str:
     if re.search("[“”‘’]", line):
         return ' Use straight quotes ("), not curly ones.'
-    if "\\" in line:
-        return " Write a Windows path in single quotes, as in 'C:\\lab\\records'."
-    if "Invalid value" in str(error):
+    if found := re.search(r'"([^"\\]*\\[^"]*)"', line):
+        example = r"C:\lab" if re.search("key|password|token", line.split("=")[0]) else found[1]
+        return f" In double quotes a backslash starts an escape. Use single quotes: '{example}'"
+    if "Invalid value" in error:
         return " Text needs quotes, and true and false are lower-case."
     return ""
 
@@ -142,6 +135,8 @@ def _resolve_paths(value: Any, kind: Any, folder: Path) -> Any:
         return [_resolve_paths(item, _type_at(kind, 0), folder) for item in value]
     for mark in _unwrap(kind)[1]:
         if isinstance(mark, FromFolder) and isinstance(value, str) and mark.is_path(value, folder):
+            if re.search(r"[\x00-\x1f]", value):
+                raise _EscapedPath(value)
             return str(folder / os.path.expanduser(value))
     return value
 

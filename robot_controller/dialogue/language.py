@@ -9,6 +9,7 @@ from typing import Any, Self
 from yasbd import BoundaryDetector, get_supported_langs
 
 from robot_controller.config.settings import Settings
+from robot_controller.memory.topics import FileWords
 from robot_controller.words import words_of
 
 
@@ -27,8 +28,7 @@ class Language:
     unfinished_words: frozenset[str]
     whole_turns: frozenset[tuple[str, ...]]
     """Phrases that are often all that someone says."""
-    file_words: frozenset[str]
-    """Words that refer to an attachment."""
+    file_words: FileWords
 
     @classmethod
     def load(cls, tag: str, settings: Settings) -> Self:
@@ -56,7 +56,7 @@ class Language:
             backchannels=word_set("backchannels") | {"mm", "hm", "mhm", "mmhm", "hmm", "mmm"},
             unfinished_words=word_set("unfinished_words"),
             whole_turns=frozenset(map(words_of, values.get("whole_turns", ()))),
-            file_words=word_set("file_words") | {"pdf"},
+            file_words=FileWords(word_set("picture_words"), word_set("document_words") | {"pdf"}),
         )
 
 

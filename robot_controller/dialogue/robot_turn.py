@@ -88,7 +88,9 @@ class RobotTurn:
             and not await wait_at_most(reply.ready, due - now())
         ):
             self._filled = True
-            filler = random.choice(self.language.fillers)
+            filler = self.language.fillers[
+                next(self.stage.filler_count) % len(self.language.fillers)
+            ]
             self.stage.bus.publish(Speaking(self.visit, filler, filler=True))
             await self.stage.speaker.say(filler, lambda: None, lambda spoken: None)
             due = now() + _FILLER_INTERVAL

@@ -19,6 +19,7 @@ _AFTER_A_WORD = regex.compile(
 )
 _AFTER_THE_NEXT_WORD = regex.compile(rf"(?r){_STOP} \S+ $")
 _LOWER_CASE_START = regex.compile(r"(?r)(?:[^\W\d]{4}\.|[!?]) \p{Ll}$")
+_SPACED_ABBREVIATION = regex.compile(r"(?r)\b\p{Ll}\. \p{L}\.$")  # German "u. a." before a noun
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,23 @@ class SpeechText:
         elif _AFTER_A_WORD.match(tail) or _AFTER_THE_NEXT_WORD.match(tail):
             # The rules take a lower-case letter to continue the sentence; some models use no other.
             probe = text[:-1] + "Xx" if _LOWER_CASE_START.match(tail) else text
-            ends = list(self._rules.detect(probe))
+            ends = self._sentence_ends(probe)
             if len(ends) > 1:
                 yield from self._cut(ends[-2])
 
     def _cut_all(self) -> Iterator[Sentence]:
         while self._text.strip():
-            yield from self._cut(next(self._rules.detect(self._text), 0) or len(self._text))
+            yield from self._cut(next(iter(self._sentence_ends(self._text)), len(self._text)))
         self._text = ""
+
+    def _sentence_ends(self, text: str) -> list[int]:
+        ends = self._rules.detect(text)
+        last = len(text.rstrip())
+        return [
+            end
+            for end in ends
+            if end >= last or (end and not _SPACED_ABBREVIATION.match(text[:end]))
+        ]
 
     def _cut(self, end: int) -> Iterator[Sentence]:
         text, rest = self._text[:end].strip(), self._text[end:].lstrip()

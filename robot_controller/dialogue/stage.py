@@ -1,5 +1,6 @@
 """What visits share, and what each is set up with."""
 
+import itertools
 from dataclasses import dataclass, field
 
 from robot_controller.attachments.base import Document
@@ -41,6 +42,7 @@ class Stage:
 
     def __post_init__(self) -> None:
         self.speaker = Speaker(self.robot)
+        self.filler_count = itertools.count()
 
     def spend_steering(self, used: str | None) -> None:
         if used == self.steering and not self.keep_steering:

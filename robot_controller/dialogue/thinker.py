@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
+from robot_controller.attachments.base import Document
 from robot_controller.dialogue.floor import wait_for
 from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.reply import Reply
@@ -34,6 +36,7 @@ class Thinker:
         self._work: dict[Reply, asyncio.Task[None]] = {}
         self._steered: dict[Reply, str | None] = {}
         self._requests = 0
+        self._pages_told: WeakKeyDictionary[Document, tuple[int, ...]] = WeakKeyDictionary()
         self._first_look = tasks.start(self._look(afresh=True))
 
     def start(self, after: list[asyncio.Task[None]], pending: str = "", cue: str = "") -> Reply:
@@ -66,9 +69,20 @@ class Thinker:
         if spoken and reply.prompt:
             self._stage.spend_steering(steering)
             for document, shown in reply.prompt.abridged:
-                pages = ", ".join(map(str, shown.pages)) or "none"
-                text = f"It is too long to show whole. Pages that this reply drew on: {pages}."
-                self._stage.bus.publish(Notice(text, subject=document.name))
+                self._tell_of_abridgement(document, shown.pages)
+
+    def _tell_of_abridgement(self, document: Document, pages: tuple[int, ...]) -> None:
+        if self._pages_told.get(document) == pages:
+            return
+        self._pages_told[document] = pages
+        if not pages:
+            shown = "none of it"
+        elif len(document.pages) == 1:
+            shown = "a smaller version"
+        else:
+            shown = f"pages {', '.join(map(str, pages))} of {len(document.pages)}"
+        text = f"An attachment does not fit in the prompt whole. The model was shown {shown}."
+        self._stage.bus.publish(Notice(text, subject=document.name))
 
     def take_request_count(self) -> int:
         count, self._requests = self._requests, 0

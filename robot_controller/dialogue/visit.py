@@ -44,6 +44,7 @@ class Visit:
         self._stage = stage
         self._on_change = on_change
         self._turn_count = 0
+        self._has_begun = False
         self._draft: Reply | None = None
         self._withdrawn: set[RobotTurn] = set()
         self._unanswered: Question | None = None
@@ -84,7 +85,7 @@ class Visit:
 
     @property
     def is_new(self) -> bool:
-        return not (self._turn_count or self.busy or self._unanswered)
+        return not (self._has_begun or self.busy or self._unanswered)
 
     # What the visitor does
 
@@ -225,6 +226,7 @@ class Visit:
         reply: Reply | None = None,
         text: str | None = None,
     ) -> None:
+        self._has_begun = True
         self.floor.add(self._new_turn(kind, question or Question(), reply, text))
         self._on_change()
 

@@ -31,7 +31,7 @@ class Memory:
         self.topics = Topics(self.timeline)
         self.limits = Limits.of(settings.memory)
         self.prompts = PromptBuilder(
-            self.timeline, persona, self.limits, one_size=settings.model.sees_ahead
+            self.timeline, self.topics, persona, self.limits, one_size=settings.model.sees_ahead
         )
         self.summariser = Summariser(
             self.timeline, self.topics, settings.memory, summary_model, persona, visit

@@ -9,7 +9,6 @@ from robot_controller.attachments.base import Document, Excerpt
 from robot_controller.attachments.excerpts import excerpt
 from robot_controller.content import Message, Part, estimate_tokens, pictures_in
 from robot_controller.memory.entries import (
-    Attachment,
     AttachmentNote,
     Entry,
     Fact,
@@ -23,6 +22,7 @@ from robot_controller.memory.entries import (
 from robot_controller.memory.limits import Limits
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.memory.timeline import Timeline
+from robot_controller.memory.topics import Topics
 
 Role = Literal["user", "assistant"]
 
@@ -66,9 +66,18 @@ def _unbracketed(text: str) -> str:
 
 
 class PromptBuilder:
-    def __init__(self, timeline: Timeline, persona: Persona, limits: Limits, *, one_size: bool):
+    def __init__(
+        self,
+        timeline: Timeline,
+        topics: Topics,
+        persona: Persona,
+        limits: Limits,
+        *,
+        one_size: bool,
+    ):
         """With `one_size` old frames are not shrunk, since the model has them cached."""
         self._timeline = timeline
+        self._topics = topics
         self._persona = persona
         self._limits = limits
         self._one_size = one_size
@@ -106,14 +115,14 @@ class PromptBuilder:
     def _attachments(
         self, question: str
     ) -> tuple[dict[int, Sequence[Part]], list[tuple[Document, Excerpt]]]:
-        """The newest attachment chooses first; the live view keeps one picture where it can."""
-        attachments = self._timeline.all(Attachment)
+        """The topic chooses first; the live view keeps one picture where it can."""
+        attachments = self._topics.current()
         tokens = self._limits.document_tokens
         pictures = max(1, self._limits.pictures - self._timeline.sighted)
         shown: dict[int, Sequence[Part]] = {}
         abridged = []
-        for older, entry in reversed(list(enumerate(attachments))):
-            share = tokens * 2 // 3 if older else tokens
+        for entry in attachments:
+            share = tokens if entry is attachments[-1] else tokens * 2 // 3
             part = excerpt(entry.document, question, tokens=share, pictures=pictures)
             tokens -= estimate_tokens(part.parts)
             pictures -= len(pictures_in(part.parts))
@@ -148,9 +157,9 @@ class PromptBuilder:
                 return 0
             return 1 if isinstance(entry, Recap) else 3 if isinstance(entry, SceneNote) else 2
 
-        entries = [entry for entry in timeline if isinstance(entry, TextEntry)]
+        newest_first = [entry for entry in timeline if isinstance(entry, TextEntry)][::-1]
         shown: dict[int, Sequence[Part]] = {}
-        for entry in sorted(entries[::-1], key=rank):
+        for entry in sorted(newest_first, key=rank):
             parts = (text_of(entry),)
             tokens -= estimate_tokens(parts) + 1
             if tokens < 0 and rank(entry) > 0:

@@ -1,6 +1,5 @@
 """Decides which attachments the talk is still about."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -13,6 +12,14 @@ TOPIC_TURNS = 6
 """An attachment is past after this many turns without a mention."""
 MAX_CURRENT = 3
 MAX_KEPT = 10
+
+
+@dataclass(frozen=True)
+class FileWords:
+    """How a language refers to an attachment without naming it."""
+
+    picture: frozenset[str]
+    document: frozenset[str]
 
 
 @dataclass
@@ -36,12 +43,12 @@ class Topics:
             self._timeline.replace([self._topics.pop(0).entry], None)
         self._timeline.add(entry)
 
-    def mention(self, text: str, file_words: Collection[str], at: float) -> bool:
+    def mention(self, text: str, file_words: FileWords, at: float) -> bool:
         """Keep what the words name ("the picture" is the newest). True if that brings any back."""
         brought_back = False
         words = set(words_of(text))
         named = [topic for topic in self._topics if _is_about(words, topic.entry.document)]
-        for topic in named or (self._topics[-1:] if not words.isdisjoint(file_words) else []):
+        for topic in named or self._meant_by(words, file_words):
             self._topics.remove(topic)
             if topic.entry in self._timeline:
                 self._topics.append(_Topic(topic.entry, self._turn))
@@ -49,6 +56,20 @@ class Topics:
                 self.attach(topic.entry.document, at)
                 brought_back = True
         return brought_back
+
+    def _meant_by(self, words: set[str], file_words: FileWords) -> list[_Topic]:
+        if not words.isdisjoint(file_words.picture):
+            fitting = [topic for topic in self._topics if topic.entry.document.kind == "image"]
+        elif not words.isdisjoint(file_words.document):
+            fitting = [topic for topic in self._topics if topic.entry.document.kind != "image"]
+        else:
+            return []
+        return (fitting or self._topics)[-1:]
+
+    def current(self) -> list[Attachment]:
+        """Those on the timeline, the latest to be shown or mentioned first."""
+        recency = {topic.entry.id: place for place, topic in enumerate(self._topics)}
+        return sorted(self._timeline.all(Attachment), key=lambda entry: -recency.get(entry.id, -1))
 
     def next_turn(self) -> None:
         self._turn += 1
@@ -64,5 +85,7 @@ class Topics:
 
 
 def _is_about(words: set[str], document: Document) -> bool:
+    """Whether the words name it, or two of the longer ones are in it."""
     name = {word for word in words_of(PurePath(document.name).stem) if len(word) > 3}
-    return not name.isdisjoint(words)
+    telling = " ".join(word for word in words if len(word) > 5)
+    return not name.isdisjoint(words) or len(document.index.known_terms(telling)) >= 2

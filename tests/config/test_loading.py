@@ -1,0 +1,104 @@
+from pathlib import Path
+
+import pytest
+
+from robot_controller.config.loading import load_settings
+from robot_controller.errors import UsageError
+
+EXAMPLES = sorted((Path(__file__).parents[2] / "config").glob("*.toml"))
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, encoding="utf-8"):
+        path = tmp_path / "lab" / "settings.toml"
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return write
+
+
+def test_flags_beat_the_environment_which_beats_the_file(write, monkeypatch):
+    file = write('[robot]\nhost = "file"\nfeed_port = 1\nremote_port = 2')
+    monkeypatch.setenv("ROBOT_CONTROLLER_ROBOT__HOST", "environment")
+    monkeypatch.setenv("ROBOT_CONTROLLER_ROBOT__FEED_PORT", "3")
+    robot = load_settings(file, robot={"host": "flag"}).robot
+    assert (robot.host, robot.feed_port, robot.remote_port) == ("flag", 3, 2)
+
+
+def test_paths_start_at_the_files_folder(write):
+    file = write(
+        '[camera]\nsource = "a.mp4"\n[records]\ndir = "out"\n[conditions.x.persona]\nfile = "p"\n'
+        '[attachments]\nfiles = ["b.pdf", "https://example.org/c"]'
+    )
+    settings, folder = load_settings(file), file.parent
+    assert Path(settings.camera.source) == folder / "a.mp4"
+    assert settings.records.dir == folder / "out"
+    assert settings.for_condition("x").persona.file == folder / "p"
+    assert settings.attachments.files == (str(folder / "b.pdf"), "https://example.org/c")
+
+
+def test_a_file_from_notepad(write):
+    file = write('[camera]\r\nsource = 0\r\n[persona]\r\ntext = """Zoë\r\nB"""\r\n', "utf-8-sig")
+    settings = load_settings(file)
+    assert (settings.camera.source, settings.persona.text) == ("0", "Zoë\nB")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[robot]\nhots = "x"', "unknown setting robot.hots. Did you mean robot.host?"),
+        ('[robot]\nlanguage = "sv"', "Did you mean voice.language?"),
+        ('[modle]\nname = "x"', "Did you mean model?"),
+        ('[conditions.a.memory]\nstratgy = "none"', "Did you mean conditions.a.memory.strategy?"),
+        ('[web]\nport = "high"', "web.port: should be a valid integer"),
+        ("[web]\nport = true", "web.port: should not be true or false"),
+        ('[attachments]\nfiles = "a.pdf"', "should be a list"),
+        ('[voice]\nlanguage = "Swedish"', "such as sv-SE"),
+        ('[records]\ndir = "C:\\Users\\lab"', "single quotes: 'C:\\Users\\lab'"),
+        ('[records]\ndir = "C:\\temp\\new"', "single quotes: 'C:\\temp\\new'"),
+        ('[records]\ndir = "data\\run1"', "single quotes: 'data\\run1'"),
+        ('[persona]\nfile = "texts\\bob.txt"', "single quotes: 'texts\\bob.txt'"),
+        ("[robot]\nhost = “furhat”", "straight quotes"),
+        ("[robot]\nhost = furhat", "needs quotes"),
+        pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("#" * 2_000_000, "1 MB", id="large"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file_and_fix(write, text, message):
+    with pytest.raises(UsageError) as raised:
+        load_settings(write(text))
+    assert message in str(raised.value)
+    assert "settings.toml" in str(raised.value)
+
+
+def test_escapes_and_well_written_windows_paths_pass(write):
+    file = write('[persona]\ntext = "Hi\\nthere.now"\n[records]\ndir = "C:\\\\lab"')
+    assert load_settings(file).persona.text == "Hi\nthere.now"
+
+
+def test_a_mistaken_variable_is_named(monkeypatch):
+    monkeypatch.setenv("ROBOT_CONTROLLER_MODLE__NAME", "x")
+    with pytest.raises(UsageError, match=r"ROBOT_CONTROLLER_MODLE.*Did you mean model"):
+        load_settings()
+
+
+def test_a_conditions_persona_file_replaces_the_common_text(write):
+    file = write('[persona]\ntext = "Common."\n[conditions.a.persona]\nfile = "a.txt"')
+    assert load_settings(file).for_condition("a").persona.text is None
+
+
+def test_recorded_settings_hold_no_secrets():
+    settings = load_settings(
+        robot={"key": "hush"},
+        model={"api_key": "hush", "base_url": "https://me:hush@example.org/v1"},
+        summary_model={"name": "small"},
+        camera={"source": "rtsp://me:hush@example.org/a?token=hush"},
+    )
+    assert "hush" not in str(settings.without_secrets())
+
+
+@pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.name)
+def test_the_examples_are_valid(file):
+    assert load_settings(file).model_fields_set
