@@ -63,7 +63,8 @@ class Connections:
         """The client fills headers from several `OPENAI_` variables, whatever the host."""
         if self._settings.is_openai_itself:
             return
-        for name in set(request.headers) - _PLAIN_HEADERS:
+        from_url = {"authorization"} if request.url.userinfo else set()
+        for name in set(request.headers) - _PLAIN_HEADERS - from_url:
             del request.headers[name]
         request.headers["User-Agent"] = "robot-controller"
         if self._key:

@@ -46,7 +46,8 @@ def open_model(
 
 def supervise(model: Model, name: str, budget: Budget, bus: EventBus) -> Model:
     """Give a model of your own the same retries, deadlines, caps and events."""
-    return Supervised(Route(model, name, name, "model", Traits(), budget, bus))
+    route = Route(model, name, name, "model", Traits(), budget, bus)
+    return Supervised(route, chores=[partial(_check_at_start, route)])
 
 
 def bare_model(settings: ModelSettings, bus: EventBus | None = None) -> ServerModel | EmbeddedModel:
@@ -59,23 +60,23 @@ def bare_model(settings: ModelSettings, bus: EventBus | None = None) -> ServerMo
 
 async def _check_at_start(route: Route) -> None:
     """Name a wrong key or address before the first visitor finds it, without spending tokens."""
-    if not isinstance(route.model, ServerModel):
-        await route.model.ready()
-        return route.mark_well()
-    found = None
-    while True:
+    await route.model.ready()
+    while not route.tried:  # what real requests have shown counts for more
         try:
-            date = await route.model.shutdown_date()
-            break
+            await _announce_shutdown(route)
         except ModelError as error:
-            if route.fault is found:  # what real requests have shown counts for more
+            if not route.tried:
                 route.mark_unwell(error)
-                found = route.fault
             if error.fault == "misconfigured":
-                return None
+                return
             await asyncio.sleep(_CHECK_PAUSE)
-    if route.fault is found:
-        route.mark_well()
+        else:
+            if not route.tried:
+                route.mark_well()
+            return
+
+
+async def _announce_shutdown(route: Route) -> None:
+    date = await route.model.shutdown_date() if isinstance(route.model, ServerModel) else None
     if date and date - datetime.date.today() < _SHUTDOWN_WARNING:
         route.bus.publish(Notice(f"{route.name} shuts down on {date}. Name another model."))
-    return None

@@ -30,7 +30,7 @@ class Race:
         self._waiting = list(routes) * _ATTEMPTS_EACH
         self._running: list[_Attempt] = []
         self._errors: dict[Route, ModelError | None] = dict.fromkeys(routes)
-        self._deadline = now() + max(route.deadline(request) for route in routes)
+        self._deadlines: dict[Route, float] = {}
 
     async def pieces(self) -> AsyncGenerator[tuple[Route, str | Finished], None]:
         """The winner's answer. Every other attempt is over before it starts."""
@@ -67,19 +67,19 @@ class Race:
                 raise self._best_error()
 
     def _next_attempt(self) -> tuple[Route | None, float]:
-        latest = min(self._deadline, now() + _LONGEST_REST)
-        dues = {route: self._due(route) for route in self._waiting if route.resting_until < latest}
-        route = min(dues, key=dues.__getitem__, default=None)
-        if route is None or dues[route] >= self._deadline:
-            return None, math.inf
-        return route, dues[route]
+        dues = [(route, self._due(route)) for route in self._waiting]
+        in_time = [
+            (route, due) for route, due in dues if due < self._deadlines.get(route, math.inf)
+        ]
+        return min(in_time, key=lambda pair: pair[1], default=(None, math.inf))
 
     def _due(self, route: Route) -> float:
         own = [attempt for attempt in self._running if attempt.route is route]
         nobody_waits = self._request.purpose == "summary"
         if len(own) > 1 or (self._running and nobody_waits):
             return math.inf
-        if route.fault and route.fault.fault == "misconfigured" and route.resting_until > now():
+        hopeless = route.fault and route.fault.fault == "misconfigured"
+        if route.resting_until > now() + (0 if hopeless else _LONGEST_REST):
             return math.inf
         return max(
             now(),
@@ -90,7 +90,8 @@ class Race:
 
     def _start(self, route: Route) -> None:
         self._waiting.remove(route)
-        pieces = route.attempt(self._request)
+        deadline = self._deadlines.setdefault(route, now() + route.time_allowed(self._request))
+        pieces = route.attempt(self._request, deadline=deadline)
         self._running.append(_Attempt(route, now(), pieces, asyncio.ensure_future(anext(pieces))))
 
     def _has_answered(self, attempt: _Attempt) -> bool:

@@ -23,6 +23,8 @@ _SUMMARY_DEADLINE = 60.0
 _USUAL_PATIENCE = 1.5
 _LOADING_PATIENCE = 10.0
 
+Role = Literal["answer", "probe", "warming"]
+
 
 @dataclass(frozen=True)
 class Traits:
@@ -46,6 +48,34 @@ class Traits:
         )
 
 
+@dataclass
+class _Call:
+    request: Request
+    role: Role
+    started: float
+    deadline: float
+    text: str = ""
+    wait: float | None = None
+    """For the first text that was not blank."""
+    outcome: str = "cancelled"
+    reported: Usage | None = None
+
+    def add(self, piece: str) -> str:
+        """Returns what to pass on."""
+        self.text += piece
+        if self.wait is not None:
+            return piece
+        if not piece.strip():
+            return ""
+        self.wait = now() - self.started
+        return self.text
+
+    def usage(self) -> Usage:
+        return self.reported or Usage(
+            estimate_tokens(self.request.parts()), 0, estimate_tokens([self.text])
+        )
+
+
 @dataclass(eq=False)
 class Route:
     model: Model
@@ -57,6 +87,7 @@ class Route:
     bus: EventBus
     fault: ModelError | None = None
     """Why it is unwell."""
+    tried: bool = False
     failed_at: float = -math.inf
     resting_until: float = -math.inf
     _waits: deque[float] = dataclasses.field(default_factory=lambda: deque(maxlen=8))
@@ -76,7 +107,7 @@ class Route:
             return math.inf
         return 2 * self.patience() if self.traits.hosted or self._waits else _LOADING_PATIENCE
 
-    def deadline(self, request: Request) -> float:
+    def time_allowed(self, request: Request) -> float:
         least = _SUMMARY_DEADLINE if request.purpose == "summary" else 0
         return max(least, self.traits.first_token_timeout)
 
@@ -97,51 +128,66 @@ class Route:
         self.bus.report(self.component, False, str(error))
 
     async def attempt(
-        self, request: Request, *, role: Literal["answer", "probe", "warming"] = "answer"
+        self, request: Request, *, role: Role = "answer", deadline: float | None = None
     ) -> AsyncGenerator[str | Finished, None]:
         """One request. Its first piece is never blank, and only `ModelError` comes out of it."""
         self._check_budget()
-        started, text, outcome, usage = now(), "", "cancelled", None
-        deadline, warming, late = started + self.deadline(request), role == "warming", False
+        call = _Call(request, role, now(), deadline or now() + self.time_allowed(request))
         try:
             async with contextlib.aclosing(self.model.stream(request)) as pieces:
-                while isinstance(piece := await self._next(pieces, deadline), str):
-                    begun = bool(text.strip())
-                    text += piece
-                    if not begun and text.strip() and request.purpose == "reply" and not warming:
-                        self._waits.append(now() - started)
-                        late = role == "probe" and now() - started > self.patience()
-                    if piece and text.strip():
-                        yield piece if begun else text
-                        deadline = now() + self._stall_timeout(request)
-            usage = piece.usage if piece.usage.prompt_tokens else _estimate(request, text)
-            if not (text.strip() or warming):
-                raise ModelError("empty", f"{self.label} gave an empty answer.")
-            outcome = "finished"
-            if late:
-                self.mark_unwell(self.stalled())
-            else:
-                self.mark_well()
+                while isinstance(piece := await self._next(pieces, call.deadline), str):
+                    if text := call.add(piece):
+                        yield text
+                        call.deadline = now() + self._stall_timeout(request)
+            self._finish(call, piece.usage)
         except Exception as failure:
-            error = failure if isinstance(failure, ModelError) else self._crashed(failure)
-            outcome = error.fault
-            if not text and error.fault != "refused" and now() < deadline:
-                usage = usage or Usage()  # turned away, so not billed
-            if not warming:
-                self._note(error)
-            raise error from None
+            raise self._fail(call, failure) from None
         finally:
-            usage = usage or _estimate(request, text)
-            if not self.traits.embedded:
-                self.budget.spend(usage)
-            purpose = "warming" if warming else request.purpose
-            self.bus.publish(
-                ModelCalled(request.visit, purpose, self.name, outcome, usage, now() - started)
-            )
-        yield dataclasses.replace(piece, usage=usage)
+            self._account_for(call)
+        yield dataclasses.replace(piece, usage=call.usage())
+
+    def _finish(self, call: _Call, usage: Usage) -> None:
+        call.reported = usage if usage.prompt_tokens else None
+        if call.wait is None and call.role != "warming":
+            raise ModelError("empty", f"{self.label} gave an empty answer.")
+        call.outcome = "finished"
+        awaited = call.request.purpose == "reply" and call.role != "warming"
+        if awaited:
+            self._waits.append(call.wait or 0)
+        if awaited and call.role == "probe" and self._waits[-1] > self.patience():
+            self.mark_unwell(self.stalled())
+        elif call.role != "warming":
+            self.mark_well()
+
+    def _fail(self, call: _Call, failure: Exception) -> ModelError:
+        if isinstance(failure, ModelError):
+            error = failure
+        else:  # only its type is named, since its message could quote the prompt
+            error = ModelError("unavailable", f"{self.label} failed with {type(failure).__name__}.")
+        call.outcome = error.fault
+        if not call.text and error.fault not in ("refused", "empty") and now() < call.deadline:
+            call.reported = Usage()  # turned away, so not billed
+        # Other faults are about the one request, and say nothing of the model's health.
+        if error.fault in ("unavailable", "misconfigured") and call.role != "warming":
+            self.mark_unwell(error)
+            usual = _MISCONFIGURED_PAUSE if error.fault == "misconfigured" else 0
+            wait = error.wait if isinstance(error, Rejection) else usual
+            self.resting_until = max(self.resting_until, now() + max(wait, _RETRY_PAUSE))
+        return error
+
+    def _account_for(self, call: _Call) -> None:
+        self.tried |= call.outcome != "cancelled" and call.role != "warming"
+        if not self.traits.embedded:
+            self.budget.spend(call.usage())
+        request, seconds = call.request, now() - call.started
+        purpose = "warming" if call.role == "warming" else request.purpose
+        self.bus.publish(
+            ModelCalled(request.visit, purpose, self.name, call.outcome, call.usage(), seconds)
+        )
 
     def _stall_timeout(self, request: Request) -> float:
-        return self.deadline(request) if request.purpose == "summary" else self.traits.stall_timeout
+        unhurried = request.purpose == "summary"
+        return self.time_allowed(request) if unhurried else self.traits.stall_timeout
 
     def _check_budget(self) -> None:
         if not self.traits.embedded:
@@ -159,19 +205,3 @@ class Route:
                 return await anext(pieces, Finished(self.name, Usage()))
         except TimeoutError:
             raise self.stalled() from None
-
-    def _crashed(self, failure: Exception) -> ModelError:
-        """Only the type is named, since the message could quote the prompt."""
-        return ModelError("unavailable", f"{self.label} failed with {type(failure).__name__}.")
-
-    def _note(self, error: ModelError) -> None:
-        """Other faults are about the one request, and say nothing of the model's health."""
-        if error.fault in ("unavailable", "misconfigured"):
-            self.mark_unwell(error)
-            usual = _MISCONFIGURED_PAUSE if error.fault == "misconfigured" else 0
-            wait = error.wait if isinstance(error, Rejection) else usual
-            self.resting_until = max(self.resting_until, now() + max(wait, _RETRY_PAUSE))
-
-
-def _estimate(request: Request, text: str) -> Usage:
-    return Usage(estimate_tokens(request.parts()), 0, estimate_tokens([text]))

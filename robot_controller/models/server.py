@@ -63,7 +63,13 @@ class ServerModel(Model):
     def _connect(self) -> "Connections":
         from robot_controller.models.connections import Connections
 
-        return Connections(self._settings, self._key)
+        try:
+            return Connections(self._settings, self._key)
+        except (ImportError, ValueError, OSError):
+            raise UsageError(
+                f"Cannot set up a connection to {self._label}. Check the variables HTTPS_PROXY, "
+                "ALL_PROXY and SSL_CERT_FILE. A SOCKS proxy needs: pip install socksio"
+            ) from None
 
     async def shutdown_date(self) -> datetime.date | None:
         """When the model retires, if the server says. It costs no tokens.

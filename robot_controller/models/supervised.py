@@ -44,8 +44,6 @@ class Supervised(Model):
 
     async def ready(self) -> None:
         await self._first.model.ready()
-        if self._first.fault is None:
-            self._first.mark_well()
 
     async def stream(self, request: Request) -> AsyncGenerator[str | Finished, None]:
         routes = sorted(self._routes, key=lambda route: route.fault is not None)

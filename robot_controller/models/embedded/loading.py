@@ -18,11 +18,13 @@ _SHARD_INDEX = "model.safetensors.index.json"
 
 def load(name: str, jobs: Jobs) -> PlainEngine:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         model, processor = _load(name, local_files_only=True)
     except (OSError, ValueError, TypeError):
         if Path(name).is_dir():
             raise
+        transformers.logging.enable_progress_bar()  # type: ignore[no-untyped-call]
         _fetch_shards(name)
         model, processor = _load(name, local_files_only=False)
     if model.config.model_type not in _CACHED_TYPES:

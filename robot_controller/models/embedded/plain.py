@@ -32,10 +32,11 @@ class PlainEngine:
             return Finished(self._name, Usage())
         job.tokens.clear()
         images = [open_picture(picture) for picture in pictures_in(job.request.parts())]
+        prompt, start = self._prompt(job), self._tokenizer.bos_token
         inputs = self._processor(
-            text=self._prompt(job),
+            text=prompt,
             images=[images] if images else None,
-            add_special_tokens=False,
+            add_special_tokens=not (start and prompt.startswith(start)),
             return_tensors="pt",
         ).to(self._model.device, self._model.dtype)
         length = inputs["input_ids"].shape[1]
