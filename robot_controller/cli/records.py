@@ -1,10 +1,245 @@
-def export() -> None:
-    raise NotImplementedError
+"""The commands that work on records: export, erase and replay."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from robot_controller.cli.options import ConfigOption
+from robot_controller.errors import ControllerError, UsageError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from robot_controller.records.reading import Record
+
+ParticipantOption = Annotated[str | None, typer.Option(metavar="ID", help="Only their visits.")]
 
 
-def erase() -> None:
-    raise NotImplementedError
+class Rows(StrEnum):
+    TURNS = "turns"
+    MARKERS = "markers"
 
 
-def replay() -> None:
-    raise NotImplementedError
+def export(
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="A .csv table, or an .html report to read.")
+    ],
+    config: ConfigOption = None,
+    participant: ParticipantOption = None,
+    rows: Annotated[Rows, typer.Option(help="What the table has a row for.")] = Rows.TURNS,
+    semicolons: Annotated[
+        bool,
+        typer.Option("--semicolons", help="Semicolons and decimal commas, for a European Excel."),
+    ] = False,
+) -> None:
+    """Write the records as a table for analysis, or as a report."""
+    from robot_controller.records import tables
+    from robot_controller.records.spreadsheet import write_csv
+
+    _check_output(out)
+    is_table = out.suffix.lower() == ".csv"
+    if not is_table and (semicolons or rows is not Rows.TURNS):
+        raise UsageError("--rows and --semicolons are for a .csv file.")
+    with _explained(f"export to {out}"), _progress() as progress:
+        records = _find(config, participant, progress)
+        what = _counted(len(records), "visit")
+        if is_table:
+            columns, rows_of = {
+                Rows.TURNS: (tables.TURN_COLUMNS, tables.turn_rows),
+                Rows.MARKERS: (tables.MARKER_COLUMNS, tables.marker_rows),
+            }[rows]
+            tracked = progress.track(records, description="Writing")
+            table = (row for record in tracked for row in rows_of(record))
+            count = write_csv(out, columns, table, semicolons=semicolons)
+            what = f"{_counted(count, rows.removesuffix('s'))} of {what}"
+        else:
+            from robot_controller.records.report import write_report
+
+            write_report(out, records, lambda each, label: progress.track(each, description=label))
+    typer.echo(f"Wrote {what} to {out}.")
+
+
+def erase(
+    participant: Annotated[str, typer.Option(metavar="ID", help="Exactly as it was given.")],
+    config: ConfigOption = None,
+) -> None:
+    """Remove everything that the records hold of one participant."""
+    from robot_controller.records import erasure
+    from robot_controller.records.folder import Folder
+
+    root = _records_folder(config)
+    with _explained(f"finish erasing in {root}"), _progress() as progress:
+        progress.add_task("Searching", total=None)
+        done = erasure.erase(Folder(root), participant)
+    similar = ", ".join(map(repr, sorted(done.similar)))
+    if not (done.records or done.assignments):
+        hint = f"Did you mean {similar}?" if similar else "Check the id, and --config."
+        raise ControllerError(f"There is nothing of {participant!r} in {root}. {hint}")
+    visits, pictures = len(done.records), sum(done.records.values())
+    typer.echo(
+        f"Erased {participant!r} from {root}: {_counted(visits, 'visit')}, "
+        f"{_counted(pictures, 'picture')} and {_counted(len(done.assignments), 'assignment')}."
+    )
+    for path in [*done.records, *done.assignments]:
+        typer.echo(f"  removed {path.relative_to(root)}")
+    for path in done.left:
+        typer.echo(f"  left {path.relative_to(root)}, which the controller did not write")
+    if similar:
+        typer.echo(f"Not erased, though the id is much the same: {similar}.")
+    typer.echo(
+        "This cannot reach exports, saved replays, backups, or what a model's provider keeps. "
+        "Delete those, or export again."
+    )
+
+
+def replay(
+    visit: Annotated[
+        str | None, typer.Argument(help="Its name, id or file. Leave it out for a list.")
+    ] = None,
+    config: ConfigOption = None,
+    participant: ParticipantOption = None,
+    condition: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use this condition, not the visit's own.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Another model.")] = None,
+    provider: Annotated[str | None, typer.Option(help="Such as ollama or embedded.")] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Another server.")] = None,
+    persona: Annotated[Path | None, typer.Option(metavar="FILE", help="Another persona.")] = None,
+    strategy: Annotated[str | None, typer.Option(help="summarise, latest or none.")] = None,
+    own_answers: Annotated[
+        bool,
+        typer.Option("--own-answers", help="Remember the new answers, not the recorded ones."),
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also save it, as .html or .csv.")
+    ] = None,
+) -> None:
+    """Put a recorded visit to another model, persona or strategy, and compare the answers."""
+    from rich.console import Console
+
+    from robot_controller.concurrency import run_until_stopped
+    from robot_controller.records import replay as replaying
+    from robot_controller.records.comparison import Comparison
+    from robot_controller.records.replay_plan import Plan
+
+    if out:
+        _check_output(out)
+    flags: dict[str, dict[str, Any]] = {
+        "model": _given(name=model, provider=provider, base_url=base_url),
+        "persona": {"file": persona, "text": None} if persona else {},
+        "memory": _given(strategy=strategy),
+    }
+    pairs: list[replaying.Pair] = []
+    with _explained("replay"):
+        record = _visit(visit, config, participant)
+        plan = Plan.make(record, config, condition, flags)
+        for caveat in plan.caveats:
+            _warn(caveat)
+        try:
+            with _progress() as progress:
+                bar = progress.add_task("Replaying", total=len(plan.script))
+
+                def take(pair: replaying.Pair) -> None:
+                    pairs.append(pair)
+                    progress.advance(bar)
+
+                run_until_stopped(
+                    replaying.replay(
+                        record, plan.script, plan.settings, take, own_answers=own_answers
+                    )
+                )
+        finally:  # Answers that were paid for are shown, whatever stopped the rest.
+            comparison = Comparison(
+                record, pairs, plan.recorded_with, plan.replayed_with, plan.caveats
+            )
+            if pairs:
+                Console().print(comparison.table())
+                typer.echo(comparison.summary)
+        if len(pairs) < len(plan.script):
+            return _warn(f"Stopped after {_counted(len(pairs), 'turn')}. Nothing was saved.")
+        if not any(pair.replayed and pair.replayed.text for pair in pairs):
+            raise ControllerError("The model answered none of the turns.")
+        if out:
+            comparison.write(out)
+            typer.echo(f"Wrote {out}.")
+    return None
+
+
+def _visit(visit: str | None, config: Path | None, participant: str | None) -> "Record":
+    from robot_controller.records.reading import open_record
+    from robot_controller.records.replay_plan import choose
+
+    if visit and visit.endswith(".jsonl"):
+        if Path(visit).is_file() and (record := open_record(Path(visit), _warn)):
+            return record
+        raise UsageError(f"{visit} is not a visit's record. Check the path.")
+    with _progress() as progress:
+        return choose(_find(config, participant, progress), visit)
+
+
+def _records_folder(config: Path | None) -> Path:
+    from robot_controller.config.loading import load_settings
+
+    root = load_settings(config).records.dir.absolute()
+    if not root.is_dir():
+        raise UsageError(f"There is no folder {root}. Give the --config that the visits ran with.")
+    return root
+
+
+def _find(config: Path | None, participant: str | None, progress: "Progress") -> "list[Record]":
+    from robot_controller.records.reading import find_records
+
+    root = _records_folder(config)
+    bar = progress.add_task("Searching", total=None)
+    records = [r for r in find_records(root, _warn) if participant in (None, r.participant)]
+    progress.remove_task(bar)
+    if not records:
+        whose = "" if participant is None else f" of {participant!r}"
+        raise ControllerError(f"There are no records{whose} in {root}.")
+    return records
+
+
+def _check_output(out: Path) -> None:
+    if out.suffix.lower() not in (".csv", ".html"):
+        raise UsageError(f"--out: {out} should end in .csv or .html.")
+    if not out.parent.is_dir():
+        raise UsageError(f"--out: there is no folder {out.parent}. Create it first.")
+
+
+@contextlib.contextmanager
+def _explained(aim: str) -> Iterator[None]:
+    from robot_controller.records.folder import cause
+
+    try:
+        yield
+    except OSError as error:
+        file = error.filename2 or error.filename
+        raise ControllerError(
+            f"Cannot {aim}: {cause(error)}{f' ({file})' if file else ''}. Check free space and "
+            "permissions, close any program that has the file open, and try again."
+        ) from None
+
+
+def _progress() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    return Progress(console=console, transient=True, disable=not console.is_terminal)
+
+
+def _warn(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def _given(**flags: str | None) -> dict[str, str]:
+    return {key: value for key, value in flags.items() if value is not None}
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

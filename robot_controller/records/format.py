@@ -6,16 +6,20 @@ optional keys; anything else takes a new version. Times are in Unix seconds.
 
 import json
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 FORMAT = "robot-controller-record"
 VERSION = 1
+
+Moment = Annotated[float, Field(ge=0, lt=1e11)]
 
 
 @dataclass(kw_only=True)
 class _Line:
     type: str
-    time: float
+    time: Moment
 
 
 @dataclass(kw_only=True)
@@ -70,7 +74,7 @@ class Turn(_Line):
     spoken: str | None = None
     heard_words: int
     spoken_words: int
-    speech_ended: float
+    speech_ended: Moment
     stages: Stages
     tokens: Tokens
     requests: int
@@ -170,6 +174,7 @@ class Controls(_Line):
     mode: str
     microphone: str
     language: str
+    gestures: list[str]
     steering: str | None = None
 
 

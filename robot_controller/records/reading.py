@@ -17,6 +17,8 @@ from robot_controller.records.folder import PICTURE_NAME, RECORD_NAME, frames_fo
 
 Warn = Callable[[str], None]
 _MAX_START_BYTES = 8_000_000
+# How we begin each type of line, so that those of no interest need no parsing.
+_OPENINGS = {kind: f'{{"type":"{kind.type}"'.encode() for kind in get_args(stored.Line)}
 
 
 class RecordError(ControllerError):
@@ -37,7 +39,7 @@ class Record:
 
     def lines(self, *wanted: type[stored.Line]) -> Iterator[stored.Line]:
         """The lines of those types. A torn last line is passed over; other damage is warned of."""
-        unwanted = _openings_except(*wanted)
+        unwanted = tuple(opening for kind, opening in _OPENINGS.items() if kind not in wanted)
         with self.path.open("rb") as file:
             for number, text in enumerate(file, 1):
                 if text.startswith(unwanted):
@@ -79,7 +81,7 @@ def read_start(path: Path) -> stored.Start | None:
 
 
 def read_header(path: Path) -> dict[str, object] | None:
-    """The first line of a record of any version: `format`, `version` and `participant` last."""
+    """The first line of a record of any version: all have `format` and `participant`."""
     with path.open("rb") as file:
         text = file.readline(_MAX_START_BYTES)
     try:
@@ -98,22 +100,24 @@ def open_record(path: Path, warn: Warn) -> Record | None:
     )
 
 
-def candidates(root: Path) -> Iterator[Path]:
-    """At any depth, since people merge and sort folders. A folder that cannot be read raises."""
+def files_in(root: Path) -> Iterator[Path]:
+    """All but pictures, at any depth, since people merge and sort folders."""
 
     def refuse(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
             raise error
 
-    for folder, folders, files in os.walk(root, onerror=refuse):
+    for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.endswith(".frames"))
-        yield from (Path(folder, name) for name in sorted(files) if name.endswith(".jsonl"))
+        yield from (Path(folder, name) for name in sorted(files))
 
 
 def find_records(root: Path, warn: Warn) -> list[Record]:
     """Oldest first. Of a record that is there twice, the longer copy."""
     records: dict[str, Record] = {}
-    for path in candidates(root):
+    for path in files_in(root):
+        if path.suffix != ".jsonl":
+            continue
         try:
             record = open_record(path, warn)
         except FileNotFoundError:  # Pruned or erased this moment.
@@ -132,10 +136,3 @@ def find_records(root: Path, warn: Warn) -> list[Record]:
 @cache
 def _parser() -> TypeAdapter[stored.Line]:
     return TypeAdapter(Annotated[stored.Line, Field(discriminator="type")])
-
-
-@cache
-def _openings_except(*wanted: type) -> tuple[bytes, ...]:
-    """How we begin the other lines. Most lines are those, and need no parsing."""
-    others = (kind for kind in get_args(stored.Line) if kind not in wanted)
-    return tuple(f'{{"type":"{kind.type}"'.encode() for kind in others)

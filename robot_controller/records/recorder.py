@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import time
 from typing import NamedTuple
 
 from robot_controller.concurrency import Channel, now
@@ -36,6 +37,11 @@ class Recorder:
         self._present: _Recording | None = None
         self._health: dict[str, HealthChanged] = {}
         self._status: StatusChanged | None = None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether anything that it has taken in is still waiting for the disk."""
+        return self._store.is_behind
 
     async def run(self) -> None:
         """Record until cancelled, and then write what is left."""
@@ -72,7 +78,7 @@ class Recorder:
             self._write(recording, event)
 
     def _begin(self, visit: VisitStarted) -> None:
-        scribe = Scribe(visit, self._settings, at=now())
+        scribe = Scribe(visit, self._settings, at=now() - (time.time() - visit.time))
         file = self._store.open(scribe.start)
         self._present = _Recording(scribe, file) if file else None
         if self._present is None:

@@ -85,6 +85,7 @@ class Scribe:
                         mode=event.mode,
                         microphone=event.microphone,
                         language=event.language,
+                        gestures=list(event.gestures),
                         steering=self._kept(event.steering),
                     )
                 )

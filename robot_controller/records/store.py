@@ -33,6 +33,10 @@ class Store:
         self._well: bool | None = None
         self._retention = Retention(self._folder, settings, bus)
 
+    @property
+    def is_behind(self) -> bool:
+        return any(file.waiting_bytes or file.lost for file in self._unsaved)
+
     def open(self, start: stored.Start) -> RecordFile | None:
         """None if so much is waiting for the disk that this visit cannot be kept."""
         file = RecordFile(self._folder, start)
@@ -65,7 +69,7 @@ class Store:
             async with asyncio.timeout(CLOSING_SECONDS):
                 while self._unsaved and await self._save():
                     pass
-        if any(file.waiting_bytes for file in self._unsaved):
+        if self.is_behind:
             self._bus.report("records", False, "Stopped before the last records could be written.")
 
     def _has_room(self, file: RecordFile, share: float = 1) -> bool:

@@ -1,0 +1,172 @@
+"""Puts a recorded visit to another model, persona or strategy, through the real memory."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from robot_controller.concurrency import in_background, now
+from robot_controller.config.settings import Settings
+from robot_controller.content import pictures_in
+from robot_controller.dialogue.language import Language
+from robot_controller.dialogue.reply import Reply
+from robot_controller.errors import ControllerError
+from robot_controller.events import EventBus
+from robot_controller.memory.entries import Fact, Heard, Said
+from robot_controller.memory.memory import Memory
+from robot_controller.memory.persona import Briefing, Persona
+from robot_controller.models.base import Model, ModelError
+from robot_controller.models.budget import Budget
+from robot_controller.models.factory import open_model
+from robot_controller.records import format as stored
+from robot_controller.records.reading import Record
+from robot_controller.records.script import Cue, document_in, view_in
+from robot_controller.vision.base import Blind
+
+_WORD_SECONDS = 0.32
+_HELD_UP_BEFORE = 2.0
+_SAME_MOMENT = 0.005
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Its timings are in seconds from its own request, so that thinking ahead does not count."""
+
+    text: str
+    first_token: float | None = None
+    first_sentence: float | None = None
+    prompt_tokens: int | None = None
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Pair:
+    turn: stored.Turn
+    recorded: Answer
+    replayed: Answer | None
+    """None for a fixed line, or an operator's unprompted one."""
+    pictures: int = 0
+
+
+async def replay(
+    record: Record,
+    script: Sequence[Cue],
+    settings: Settings,
+    on_pair: Callable[[Pair], None],
+    *,
+    own_answers: bool = False,
+) -> None:
+    """The history holds what was really said, to which the visitor replied, or `own_answers`."""
+    bus, budget = EventBus(), Budget(settings.budget)
+    persona = Persona(settings.persona, tiny=settings.model.is_tiny)
+    # No fallback, which would pass another model's answers off as this one's.
+    model = summary_model = open_model(settings.model, None, budget, bus)
+    if settings.summary_model and settings.summary_model != settings.model:
+        summary_model = open_model(settings.summary_model, None, budget, bus, "summary_model")
+    player = _Player(record, settings, persona, model, Memory(settings, persona, summary_model))
+    async with AsyncExitStack() as running:
+        for each in {model, summary_model}:
+            await running.enter_async_context(in_background(each.run()))
+            await each.ready()
+        for cue in script:
+            on_pair(await player.play(cue, own_answers))
+
+
+class _Player:
+    def __init__(
+        self, record: Record, settings: Settings, persona: Persona, model: Model, memory: Memory
+    ) -> None:
+        self._record = record
+        self._settings = settings
+        self._persona = persona
+        self._model = model
+        self._memory = memory
+        self._attached: list[tuple[object, object]] = []
+
+    async def play(self, cue: Cue, own_answers: bool) -> Pair:
+        turn, memory = cue.turn, self._memory
+        language = Language.load(turn.language, self._settings)
+        spoke_until = turn.speech_ended - self._record.started
+        heard_at = spoke_until + turn.stages.turn_end
+        if turn.heard:
+            # When they began is not recorded, so it is reckoned from a usual pace.
+            began = spoke_until - _WORD_SECONDS * (turn.heard_words - 1)
+            memory.timeline.turn_started = began - _HELD_UP_BEFORE
+        for entry in cue.before:
+            self._show(entry)
+        if cue.blind:
+            memory.see(Blind())
+        if turn.heard:
+            memory.topics.mention(turn.heard, language.file_words, heard_at)
+            memory.timeline.add(Heard(turn.heard, at=heard_at))
+
+        pair = Pair(turn, _recorded(turn), None)
+        if turn.heard or turn.kind == "greeting":
+            await self._summarise(turn)
+            pair = await self._answer(cue, language)
+        said = pair.replayed.text if own_answers and pair.replayed else turn.spoken
+        if said:
+            said_at = spoke_until + (turn.stages.first_sound or 0)
+            memory.timeline.add(Said(said, at=max(said_at, heard_at)))
+        memory.end_turn()
+        return pair
+
+    def _show(self, entry: stored.Entry) -> None:
+        memory = self._memory
+        if entry.kind == "frame":
+            memory.see(view_in(self._record, entry))
+        elif entry.kind == "fact":
+            memory.timeline.add(Fact(entry.text or "", at=entry.at))
+        elif (entry.name, entry.pages) not in self._attached:  # Else a mention brought it back.
+            self._attached.append((entry.name, entry.pages))
+            document = document_in(self._record, entry)
+            if entry.at < _SAME_MOMENT:
+                memory.know([document], entry.at)
+            else:
+                memory.topics.attach(document, entry.at)
+
+    async def _summarise(self, turn: stored.Turn) -> None:
+        """Between turns rather than beside them, so that results do not depend on speed."""
+        try:
+            await self._memory.summariser.catch_up()
+        except ModelError as error:
+            self._record.warn(f"A summary before turn {turn.turn} failed: {error}")
+
+    async def _answer(self, cue: Cue, language: Language) -> Pair:
+        turn, controls, memory = cue.turn, cue.controls, self._memory
+        gestures = controls.gestures if controls and self._settings.expression.gestures else []
+        briefing = Briefing(language.name, gestures, controls.steering if controls else None)
+        ending = "" if turn.heard else self._persona.wording["greet"]
+        reply = Reply(self._model, self._persona, language, gestures)
+        asked = now()
+        await reply.generate(
+            lambda: memory.prompts.build(briefing, cue=ending), memory.limits, visit=None
+        )
+        if reply.error and reply.error.fault in ("misconfigured", "over_budget"):
+            raise ControllerError(str(reply.error))
+        if reply.error:
+            self._record.warn(f"Turn {turn.turn} failed: {reply.error}")
+        answer = Answer(
+            " ".join([sentence.text async for sentence in reply.sentences()]).strip(),
+            _between(asked, reply.first_token_at),
+            _between(asked, reply.first_sentence_at),
+            reply.finished.usage.prompt_tokens if reply.finished else None,
+            reply.error.fault if reply.error else None,
+        )
+        messages = reply.prompt.messages if reply.prompt else ()
+        pictures = sum(len(pictures_in(message.parts)) for message in messages)
+        return Pair(turn, _recorded(turn), answer, pictures)
+
+
+def _recorded(turn: stored.Turn) -> Answer:
+    stages = turn.stages
+    return Answer(
+        turn.spoken or "",
+        _between(stages.request, stages.first_token),
+        _between(stages.request, stages.first_sentence),
+        turn.tokens.prompt or None,
+        turn.fault,
+    )
+
+
+def _between(start: float | None, end: float | None) -> float | None:
+    return None if start is None or end is None else round(end - start, 3)

@@ -1,0 +1,60 @@
+"""Reads a record as what the robot was given: for each turn, all that reached it beforehand."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import cast
+
+from robot_controller.attachments.base import Document, Page
+from robot_controller.records import format as stored
+from robot_controller.records.reading import Record
+from robot_controller.vision.base import Blind, Keyframe, KeyframeReason
+
+
+@dataclass(frozen=True)
+class Cue:
+    turn: stored.Turn
+    before: list[stored.Entry]
+    """Frames, facts and attachments that were new to it."""
+    controls: stored.Controls | None
+    blind: bool
+    """The camera had been lost or paused."""
+
+
+def cues(record: Record) -> Iterator[Cue]:
+    """A turn's line is written when it ends, so what came while the robot spoke must wait."""
+    entries: list[stored.Entry] = []
+    changes: list[stored.Controls] = []
+    controls = None
+    frames: set[int] = set()
+    for line in record.lines(stored.Entry, stored.Controls, stored.Turn):
+        match line:
+            case stored.Entry(kind="frame" | "fact" | "attachment"):
+                entries.append(line)
+                frames |= {line.id} if line.kind == "frame" else set()
+            case stored.Controls():
+                changes.append(line)
+            case stored.Turn():
+                asked = line.speech_ended + max(line.stages.turn_end, line.stages.request or 0)
+                while changes and (controls is None or changes[0].time <= asked):
+                    controls = changes.pop(0)
+                # Ids grow with time, and tell exactly how far a prompt reached.
+                count = sum(e.id <= max(line.saw) if line.saw else e.time <= asked for e in entries)
+                blind = bool(line.saw) and frames.isdisjoint(line.saw)
+                yield Cue(line, entries[:count], controls, blind)
+                del entries[:count]
+
+
+def view_in(record: Record, frame: stored.Entry) -> Keyframe | Blind:
+    """A frame that was not kept leaves the robot blind, lest an older one pass for the present."""
+    full, small = (record.picture(name) if name else None for name in (frame.picture, frame.small))
+    if full is None:
+        return Blind()
+    return Keyframe(frame.at, full, small or full, cast(KeyframeReason, frame.reason))
+
+
+def document_in(record: Record, attachment: stored.Entry) -> Document:
+    pages = []
+    for number, page in enumerate(attachment.pages or (), 1):
+        parts = (part if isinstance(part, str) else record.picture(part) for part in page)
+        pages.append(Page(number, tuple(part for part in parts if part is not None)))
+    return Document(attachment.name or "", attachment.file_kind or "", tuple(pages))
