@@ -4,7 +4,13 @@ import typer
 
 from robot_controller.cli.options import ConfigOption
 
-_STYLES = {"ok": "green", "skipped": "dim", "warning": "yellow", "failed": "bold red"}
+_STYLES = {
+    "ok": "green",
+    "found": "cyan",
+    "skipped": "dim",
+    "warning": "yellow",
+    "failed": "bold red",
+}
 
 
 def doctor(

@@ -30,6 +30,5 @@ def is_alive(web: WebSettings) -> bool | None:
 
 if __name__ == "__main__":
     alive = is_alive(load_settings(*sys.argv[1:]).web)
-    sys.exit(
-        {None: "/healthz does not answer.", False: "The dialogue has stalled.", True: 0}[alive]
-    )
+    if not alive:
+        sys.exit("/healthz does not answer." if alive is None else "The dialogue has stalled.")

@@ -8,7 +8,7 @@ from typing import Literal
 
 from robot_controller.errors import ControllerError, first_of
 
-Verdict = Literal["ok", "skipped", "warning", "failed"]
+Verdict = Literal["ok", "found", "skipped", "warning", "failed"]
 
 
 @dataclass(frozen=True)

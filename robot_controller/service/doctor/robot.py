@@ -7,6 +7,7 @@ from robot_controller.dialogue.language import Language
 from robot_controller.robots.appearance import find_face, find_voice, near_matches, voice_for
 from robot_controller.robots.connecting import API_NAMES, cannot_reach, open_connection
 from robot_controller.robots.connection import Api, Connection, RobotError, Unreachable
+from robot_controller.robots.probe import probe
 from robot_controller.service.doctor.findings import Check, Outcome, Outcomes
 
 _LATE = "The robot stopped answering. Check its network, or restart it."
@@ -67,13 +68,11 @@ class RobotExamination:
                     yield await _face(connection, face)
 
     async def _behaviours(self) -> Outcomes:
-        from robot_controller.robots.probe import probe
-
         if self.api is None:
             yield "skipped", "It needs the robot."
             return
         async for question, answer in probe(self._settings.robot):
-            yield "ok", f"{question} {answer}"
+            yield "found", f"{question} {answer}"
 
 
 async def _voice(connection: Connection, settings: Settings) -> Outcome:
