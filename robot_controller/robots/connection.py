@@ -44,8 +44,8 @@ class Patience:
     connect: float = 2.0
     back_off: float = 1.5
     """The longest pause between attempts."""
-    heartbeat: float = 1.0
-    """A connection that is silent for three of these is dead."""
+    heartbeat: float = 0.5
+    """A Realtime connection that leaves five of these unanswered is dead."""
     answer: float = 3.0
     """For a request that the robot can answer at once."""
     synthesis: float = 8.0

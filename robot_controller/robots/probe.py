@@ -35,7 +35,7 @@ async def probe(
                 try:
                     for question, trial in trials.questions().items():
                         await connection.rest()
-                        await asyncio.sleep(patience.heartbeat / 2)  # for the last one's replies
+                        await asyncio.sleep(patience.heartbeat)  # for the last one's replies
                         try:
                             answer = await trial()
                         except Refused as refusal:

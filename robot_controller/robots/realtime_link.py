@@ -22,7 +22,7 @@ from robot_controller.robots.connection import (
 Json = dict[str, Any]
 
 MAX_MESSAGE_BYTES = 32_000_000
-_MISSED_HEARTBEATS = 3
+_MISSED_HEARTBEATS = 5
 _LOST = "The connection to the Realtime API was lost."
 _KEY_FIX = (
     "Copy the key from the Realtime API page of the robot's web interface into "

@@ -97,9 +97,13 @@ class Session:
 
     async def _wait_for_voice(self, utterance: Utterance) -> None:
         """Right after a change of language, the old voice would mangle the first sentence."""
-        if (dressed := self._dressed_for.value) != self._wishes.appearance.value:
-            changed = self._dressed_for.differs_from(dressed)
-            await race(changed, utterance.hushed.wait(), asyncio.sleep(_VOICE_WAIT))
+
+        async def dressed() -> None:
+            while self._dressed_for.value != self._wishes.appearance.value:
+                await self._dressed_for.differs_from(self._dressed_for.value)
+
+        if self._dressed_for.value != self._wishes.appearance.value:
+            await race(dressed(), utterance.hushed.wait(), asyncio.sleep(_VOICE_WAIT))
 
     async def _utter(self, utterance: Utterance) -> None:
         async def overdue() -> None:

@@ -72,6 +72,7 @@ class RealtimeApi(Endpoint):
                     await socket.pong(message.data)
         finally:
             self._sockets.discard(socket)
+            session.leave()
             for task in tasks:
                 task.cancel()
         return socket
@@ -88,6 +89,11 @@ class Session:
         self._streams: set[str] = set()
         self._users_sent: list[Json] | None = None
         self._later = Schedule()
+        self._listening: Listen | None = None
+
+    def leave(self) -> None:
+        if self._core.ears.listen is self._listening:
+            self._core.ears.abandon()
 
     async def stream(self) -> None:
         async for _ in every(self._core.timing.frame_interval):
@@ -184,17 +190,16 @@ class Session:
             return self._refuse(request, "Cannot start listening without a recogniser")
         defaults = _OTHER_DEFAULTS if Quirk.OTHER_DEFAULTS in self.quirks else _LISTEN_DEFAULTS
         asked = defaults | request
-        return self._core.ears.open(
-            Listen(
-                partial(self._report_hearing, asked),
-                end_silence=float(asked["end_speech_timeout"]),
-                no_speech=float(asked["no_speech_timeout"]) if asked["stop_no_speech"] else None,
-                closes_after_speech=asked["stop_user_end"],
-                closes_for_robot=asked["stop_robot_start"],
-                resumes_after_robot=asked["resume_robot_end"],
-                concat=asked["concat"] or Quirk.ALWAYS_CONCAT in self.quirks,
-            )
+        self._listening = Listen(
+            partial(self._report_hearing, asked),
+            end_silence=float(asked["end_speech_timeout"]),
+            no_speech=float(asked["no_speech_timeout"]) if asked["stop_no_speech"] else None,
+            closes_after_speech=asked["stop_user_end"],
+            closes_for_robot=asked["stop_robot_start"],
+            resumes_after_robot=asked["resume_robot_end"],
+            concat=asked["concat"] or Quirk.ALWAYS_CONCAT in self.quirks,
         )
+        return self._core.ears.open(self._listening)
 
     def _report_hearing(self, request: Json, report: Report, text: str) -> None:
         reply = partial(self._reply, request)

@@ -28,6 +28,7 @@ class RemoteApi(Endpoint):
     def __init__(self, core: Core, host: str, port: int) -> None:
         super().__init__("Remote API", host, port)
         self._core, self._quirks = core, core.quirks
+        self._listen_stops = 0
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -74,8 +75,11 @@ class RemoteApi(Endpoint):
 
     async def _listen(self, request: web.Request) -> web.Response:
         core, results = self._core, Channel[tuple[Report, str]](2)
-        while core.mouth.busy and Quirk.LISTEN_WAITS_FOR_SAY in self._quirks:  # noqa: ASYNC110
+        stops = self._listen_stops
+        while core.mouth.busy and Quirk.LISTEN_WAITS_FOR_SAY in self._quirks:
             await asyncio.sleep(0.01)
+            if self._listen_stops != stops:
+                return self._no_speech("INTERRUPTED")
         taken = core.ears.listen is not None and Quirk.SECOND_LISTEN_FAILS in self._quirks
         if taken or Quirk.DEAF in self._quirks:
             return self._no_speech("FAILED")
@@ -86,15 +90,19 @@ class RemoteApi(Endpoint):
 
         core.ears.close("stopped")
         core.language = request.query.get("language", "en-US")
-        core.ears.open(
-            Listen(
-                report,
-                end_silence=core.timing.remote_end_silence,
-                no_speech=8 if Quirk.LONG_LISTEN in self._quirks else core.timing.remote_no_speech,
-                closes_for_robot=Quirk.SAY_INTERRUPTS_LISTEN in self._quirks,
-            )
+        listen = Listen(
+            report,
+            end_silence=core.timing.remote_end_silence,
+            no_speech=8 if Quirk.LONG_LISTEN in self._quirks else core.timing.remote_no_speech,
+            closes_for_robot=Quirk.SAY_INTERRUPTS_LISTEN in self._quirks,
         )
-        match await anext(results):
+        core.ears.open(listen)
+        try:
+            result = await anext(results)
+        finally:
+            if core.ears.listen is listen:
+                core.ears.abandon()
+        match result:
             case "final", text:
                 return _status(True, text) if text else self._no_speech("NOMATCH")
             case _, "silence_timeout":
@@ -106,6 +114,7 @@ class RemoteApi(Endpoint):
         return _status(Quirk.SILENCE_IS_FAILURE not in self._quirks, word)
 
     async def _stop_listening(self, request: web.Request) -> web.Response:
+        self._listen_stops += 1
         self._core.ears.close("stopped")
         return _status()
 

@@ -170,15 +170,17 @@ async def test_a_say_hushed_at_once_makes_no_sound(api, quirks):
         assert (rig.simulated.said, rig.faults) == ([], [])
 
 
-async def test_a_robot_that_ignores_stop_is_cut_off_by_the_next_say():
-    timing = replace(FAST, robot_word=FOR_EVER)
+async def test_a_robot_that_ignores_stop_does_not_listen_and_is_cut_off_by_the_next_say():
+    timing, speech = replace(FAST, robot_word=FOR_EVER), "On and on" + " and on" * 100
     async with connected("remote", timing=timing, quirks=[Quirk.STOP_IGNORED]) as rig:
-        saying = asyncio.create_task(rig.robot.say("On and on."))
+        saying = asyncio.create_task(rig.robot.say(speech))
         await until(lambda: rig.simulated.speaking)
+        rig.robot.listen(True)
         rig.robot.hush()
-        assert await saying != "On and on."
+        assert await saying != speech
         saying = asyncio.create_task(rig.robot.say("Next."))
-        await until(lambda: rig.simulated.did("sound_started") == ["On and on.", "Next."])
+        await until(lambda: rig.simulated.did("sound_started") == [speech, "Next."])
+        assert rig.simulated.did("listening") == []
         saying.cancel()
 
 
@@ -257,7 +259,7 @@ async def test_language_voice_and_face_change_before_the_next_sentence(api):
         assert simulated.state["voice"].startswith("Joanna")
         rig.robot.set_up(Setup("sv-SE"))
         await rig.robot.say("Salt & peppar.")
-        steps = [a.text for a in simulated.actions if a.kind in ("voice", "sound_started")]
+        steps = [a.text for a in simulated.actions if a.kind in ("voice", "say")]
         assert steps[-2:] == ["Elin-Neural (sv-SE) - Amazon Polly", "Salt och peppar."]
         await until(lambda: simulated.listening and simulated.language == "sv-SE")
         rig.robot.set_up(Setup("en-US"))

@@ -26,7 +26,7 @@ both_apis = pytest.mark.parametrize("api", ["realtime", "remote"])
 @both_apis
 @pytest.mark.parametrize("fault", ["power", "clean close", "half-open"])
 async def test_everything_is_restored_after_a_fault(api, fault):
-    patience = replace(EAGER, heartbeat=0.15, answer=1) if fault == "half-open" else EAGER
+    patience = replace(EAGER, heartbeat=0.1, answer=1) if fault == "half-open" else EAGER
     setup, quirks = Setup("en-GB", "Amy", "adult - Titan"), [Quirk.IGNORES_PINGS]
     async with connected(api, patience=patience, setup=setup, quirks=quirks) as rig:
         robot, simulated = rig.robot, rig.simulated
@@ -90,7 +90,7 @@ async def test_a_say_ends_with_its_connection(api):
         await until(lambda: rig.simulated.did("say"))
         await rig.simulated.switch_off()
         assert await saying == ""
-        await until(lambda: rig.of(Disconnected))
+        assert rig.of(Disconnected), "the dialogue must know why nothing was said"
         assert await rig.robot.say("Anyone?") == ""
 
 

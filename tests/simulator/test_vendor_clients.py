@@ -117,6 +117,17 @@ async def test_realtime_silence_and_a_leftover_listen():
         }
 
 
+async def test_a_listen_outlives_its_client():
+    async with SimulatedFurhat(timing=FAST) as robot:
+        async with realtime(robot) as client:
+            await client.request_listen_start(stop_no_speech=False)
+            await robot.until_listening()
+        await until(lambda: not robot.listening)
+        async with realtime(robot) as client:
+            await client.request_listen_start()
+            await until(lambda: story(client) == [("error", None)])
+
+
 @pytest.mark.parametrize(("quirks", "endings"), [([], 2), ([Quirk.SILENT_DISCARD], 1)])
 async def test_realtime_stop_reports_the_spoken_words(quirks, endings):
     async with (

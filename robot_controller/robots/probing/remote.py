@@ -63,7 +63,7 @@ class RemoteTrials:
         return f"the listen: {listened}; the say: {said}"
 
     async def _soon(self, name: str, **parameters: object) -> str:
-        await asyncio.sleep(self._patience.heartbeat)
+        await asyncio.sleep(self._patience.answer / 3)
         return await self._outcome(name, **parameters)
 
     async def _outcome(self, name: str, **parameters: object) -> str:
