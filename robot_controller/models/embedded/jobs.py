@@ -24,7 +24,9 @@ class Job:
     max_tokens: int = 0
     temperature: float = 0.0
     tokens: list[int] = field(default_factory=list)
-    """The answer so far, from which an interrupted summary goes on."""
+    """The answer so far, from which an interrupted job goes on."""
+    emitted: int = 0
+    """In characters."""
 
     def needs(self, picture_id: str) -> bool:
         return any(picture.id == picture_id for picture in pictures_in(self.request.parts()))
@@ -82,8 +84,6 @@ class Jobs:
             heir = self._jobs[0] if self._jobs else None
         if heir is job or (reading and job.kind != "summary"):
             return
-        if encoding and (heir is None or heir.needs(encoding)):
-            return
-        if encoding and heir and heir.kind == "summary" and job.kind != "summary":
+        if encoding and (heir is None or heir.kind == "summary" or heir.needs(encoding)):
             return
         raise Interrupted

@@ -41,7 +41,6 @@ class Writer:
 
     def __init__(self, job: Job, decode: Callable[[list[int]], str]) -> None:
         self._job, self._decode = job, decode
-        self._passed = 0
 
     @property
     def must_stop(self) -> bool:
@@ -54,9 +53,9 @@ class Writer:
 
     def flush(self) -> None:
         text = self._decode(self._job.tokens).lstrip().rstrip("\ufffd")  # half a character
-        if len(text) > self._passed:
-            self._job.emit(text[self._passed :])
-            self._passed = len(text)
+        if len(text) > self._job.emitted:
+            self._job.emit(text[self._job.emitted :])
+            self._job.emitted = len(text)
 
 
 def is_looping(tokens: Sequence[int]) -> bool:

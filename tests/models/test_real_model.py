@@ -1,0 +1,160 @@
+"""The embedded model itself, on pictures that are drawn here."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from robot_controller.config.model import EMBEDDED_MODEL, BudgetSettings, ModelSettings
+from robot_controller.content import Message
+from robot_controller.errors import ControllerError
+from robot_controller.events import EventBus
+from robot_controller.models.base import ModelError, Request
+from robot_controller.models.budget import Budget
+from robot_controller.models.embedded.jobs import Interrupted, Job, Jobs
+from robot_controller.models.factory import bare_model, open_model
+from tests.support.asking import ask, circle, question
+from tests.support.running import free_port, running, until
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+RED, BLUE = circle("red"), circle("blue")
+COLOUR = "What colour is the circle?"
+
+
+@pytest.fixture(scope="module")
+def loaded():
+    from robot_controller.models.embedded.loading import load
+
+    return load(EMBEDDED_MODEL, Jobs())
+
+
+@pytest.fixture
+def engine(loaded):
+    loaded.forget()
+    return loaded
+
+
+def work(engine, request, kind="reply", max_tokens=8):
+    pieces = []
+    job = Job(kind, request, pieces.append, 0 if kind == "warming" else max_tokens)
+    engine._jobs.add(job)
+    try:
+        finished = engine.work(job)
+    finally:
+        engine._jobs.withdraw(job)
+    return "".join(pieces), finished.usage
+
+
+def test_caches_change_no_answer_and_survive_a_summary(engine):
+    from robot_controller.models.embedded.plain import PlainEngine
+
+    encodings = []
+    hook = engine._model.model.vision_model.register_forward_hook(lambda *_: encodings.append(1))
+    work(engine, question(RED), "warming")
+    first, usage = work(engine, opening := question(RED, COLOUR))
+    assert "red" in first.lower()
+    assert usage.prompt_tokens - usage.cached_tokens < 15
+
+    assert work(engine, Request((Message("user", (RED, "Describe it.")),)), "summary")[0]
+    more = (Message("assistant", (first,)), Message("user", (BLUE, "And this <image> one?")))
+    second, later = work(engine, both := Request((*opening.messages, *more)))
+    assert later.cached_tokens > usage.prompt_tokens
+    assert len(encodings) == 2
+    hook.remove()
+
+    plain = PlainEngine("plain", engine._model, engine._processor, engine._jobs)
+    text, cold = work(plain, both)
+    assert (text, cold.prompt_tokens) == (second, later.prompt_tokens)
+
+
+def test_a_summary_interrupted_inside_the_model_comes_out_the_same(engine, monkeypatch):
+    request = question("Name three animals.")
+    expected, _ = work(engine, request, "summary")
+    engine.forget()
+    checks = iter(range(1, 10**6))
+
+    def check(job, **_):
+        if next(checks) in (100, 900):  # while reading, and while writing
+            raise Interrupted
+
+    monkeypatch.setattr(engine._jobs, "check", check)
+    pieces = []
+    job = Job("summary", request, pieces.append, 8)
+    for _ in range(2):
+        with pytest.raises(Interrupted):
+            engine.work(job)
+    engine.work(job)
+    assert pieces == [expected]
+
+
+def test_too_long_a_prompt_is_an_overflow(engine):
+    with pytest.raises(ModelError) as caught:
+        work(engine, question("word " * 20_000))
+    assert caught.value.fault == "overflow"
+
+
+async def test_another_architecture_loads_from_a_folder_and_runs(engine, tmp_path):
+    import transformers
+
+    small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
+    small["num_attention_heads"] = 2
+    tokenizer = engine._tokenizer
+    config = transformers.LlavaConfig(
+        vision_config=transformers.CLIPVisionConfig(**small, image_size=28, patch_size=14),
+        text_config=transformers.LlamaConfig(**small, vocab_size=len(tokenizer)),
+        image_token_id=tokenizer.convert_tokens_to_ids("<image>"),
+        vision_feature_layer=-1,
+    )
+    transformers.set_seed(0)
+    transformers.LlavaForConditionalGeneration(config).save_pretrained(tmp_path)
+    transformers.LlavaProcessor(
+        transformers.CLIPImageProcessorPil(size={"shortest_edge": 28}, crop_size=28),
+        tokenizer,
+        patch_size=14,
+        vision_feature_select_strategy="default",
+        num_additional_image_tokens=1,
+        chat_template=engine._processor.chat_template,
+    ).save_pretrained(tmp_path)
+
+    model = bare_model(ModelSettings(provider="embedded", name=str(tmp_path), max_tokens=5))
+    async with running(model.run()):
+        model.warm(question(RED))
+        for request in (question(RED, BLUE, COLOUR), question()):
+            text, finished = await ask(model, request)
+            assert text and finished.truncated and finished.usage.completion_tokens == 5
+
+
+async def test_a_folder_without_a_model_is_a_plain_error(tmp_path):
+    with pytest.raises(ControllerError, match="Cannot load the model"):
+        await bare_model(ModelSettings(provider="embedded", name=str(tmp_path))).run()
+
+
+@pytest.fixture
+def outside_server(loaded, tmp_path):
+    """`transformers serve`, on the same weights with the tiling of pictures turned off."""
+    from huggingface_hub import hf_hub_download
+
+    (folder := tmp_path / "SmolVLM").mkdir()
+    for file in Path(hf_hub_download(EMBEDDED_MODEL, "config.json")).parent.iterdir():
+        if file.name == "preprocessor_config.json":
+            options = json.loads(file.read_bytes()) | {"do_image_splitting": False}
+            (folder / file.name).write_text(json.dumps(options))
+        else:
+            (folder / file.name).symlink_to(file)
+    port = free_port()
+    command = [Path(sys.executable).with_name("transformers"), "serve", folder]
+    options = ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
+    with subprocess.Popen([*command, *options]) as process:
+        yield ModelSettings(base_url=f"http://127.0.0.1:{port}/v1", name=str(folder), max_tokens=8)
+        process.terminate()
+
+
+async def test_it_sees_through_an_outside_server(outside_server):
+    model = open_model(outside_server, None, Budget(BudgetSettings()), bus := EventBus())
+    async with running(model.run()):
+        await until(lambda: "model" in bus.health and bus.health["model"].ok, timeout=300)
+        text, _ = await asyncio.wait_for(ask(model, question(BLUE, COLOUR)), 300)
+    assert "blue" in text.lower()
