@@ -12,7 +12,9 @@ let source = null;
 let paused = false;
 let webcamWanted = false;
 
-$("#camera").append($("#demo-camera").content);
+const [sources, sourceNote] = $("#demo-camera").content.children;
+$("#camera header").append(sources);
+$("#camera").append(sourceNote);
 
 async function playing(properties, release) {
   const video = Object.assign(el("video"), { muted: true, loop: true, playsInline: true }, properties);
@@ -64,13 +66,13 @@ async function stream(from) {
   }
 }
 
-const tell = (note) => Object.assign($("#camera-note"), { textContent: note, hidden: !note });
+const tell = (note) => Object.assign(sourceNote, { textContent: note, hidden: !note });
 
-function use(next, note = "") {
+function use(next) {
   source?.close();
   source = next;
   $("#webcam").ariaPressed = Boolean(next?.isWebcam);
-  tell(note);
+  tell("");
   if (next) stream(next);
 }
 
@@ -90,7 +92,7 @@ async function wantWebcam(wanted) {
 
 async function useFile([file]) {
   try {
-    use(await openFile(file), `Showing ${file.name}`);
+    use(await openFile(file));
     webcamWanted = false;
   } catch {
     complain(`This browser cannot show ${file.name}. Use a JPEG, PNG, MP4 or WebM file.`);

@@ -45,7 +45,7 @@ $("#composer").append(note);
 microphone.hidden = !Recognition;
 microphone.addEventListener("click", dictate);
 note.textContent = Recognition
-  ? "The microphone button may send your voice to the browser's maker: Google for Chrome, Microsoft for Edge, Apple for Safari."
+  ? "The microphone button may send your voice to the browser's maker (Google, Microsoft or Apple)."
   : "This browser has no speech recognition, so type instead.";
 
 on("status_changed", (status) => {

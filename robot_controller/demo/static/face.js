@@ -1,11 +1,11 @@
 // Eases the drawing towards a pose made of gaze, gesture, speech and blinking.
 import { $ } from "../../static/dom.js";
 
-const REST = { x: 0, y: 0, nod: 0, turn: 0, roll: 0, brows: 0, frown: 0, smile: 0.35, open: 0, left: 1, right: 1 };
+const REST = { x: 0, y: 0, nod: 0, turn: 0, roll: 0, brows: 0, frown: 0, smile: 0.6, open: 0, left: 1, right: 1 };
 const GESTURE_SECONDS = 1.3;
 const wave = (seconds) => Math.sin((seconds / GESTURE_SECONDS) * 4 * Math.PI);
 const GESTURES = {
-  BigSmile: () => ({ smile: 1.3, open: 0.6, brows: 0.5, left: 0.7, right: 0.7 }),
+  BigSmile: () => ({ smile: 1.4, open: 0.6, brows: 0.5, left: 0.7, right: 0.7 }),
   Blink: (seconds) => (seconds < 0.2 ? { left: 0, right: 0 } : {}),
   BrowFrown: () => ({ frown: 1, smile: 0 }),
   BrowRaise: () => ({ brows: 1 }),
@@ -20,7 +20,7 @@ const GESTURES = {
   OpenEyes: () => ({ left: 1.2, right: 1.2 }),
   Roll: (seconds) => ({ roll: wave(seconds / 2) }),
   Shake: (seconds) => ({ turn: wave(seconds) }),
-  Smile: () => ({ smile: 1 }),
+  Smile: () => ({ smile: 1.2 }),
   Surprise: () => ({ brows: 1.3, smile: 0, open: 1, left: 1.25, right: 1.25 }),
   Thoughtful: () => ({ x: 0.8, y: -0.8, frown: 0.5, smile: 0, roll: 0.4 }),
   Wink: (seconds) => (seconds < 0.6 ? { right: 0, smile: 0.9 } : {}),

@@ -7,12 +7,21 @@ const form = $("#approval");
 const field = $("#proposal");
 let proposed = null;
 
-on("status_changed", ({ state }) => (form.hidden = state !== "approval"));
+function fit() {
+  field.style.height = "auto";
+  field.style.height = `${field.scrollHeight + 2}px`;
+}
+
+on("status_changed", ({ state }) => {
+  form.hidden = state !== "approval";
+  fit();
+});
 
 on("reply_proposed", (event) => {
   // A reconnection repeats the proposal, and must not undo an edit.
   if (event.time !== proposed?.time) field.value = event.text;
   proposed = event;
+  fit();
 });
 
 on("visit_ended", () => {
@@ -27,6 +36,8 @@ onSubmit(form, () => {
 });
 
 $("#edit").addEventListener("click", () => field.focus());
+
+field.addEventListener("input", fit);
 
 field.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;

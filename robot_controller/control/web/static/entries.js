@@ -41,7 +41,7 @@ const ACTIONS = {
   language: ({ language }) => `Language: ${language}`,
   mode: ({ mode }) => `Replies: ${mode}`,
   gesture: ({ name }) => `Gesture: ${name}`,
-  marker: ({ text }) => `Marker: ${text}`,
+  marker: ({ text }) => (text === "marker" ? "Marker" : `Marker: ${text}`),
 };
 
 /** Nothing for a command whose effect shows by itself. */

@@ -18,8 +18,8 @@ scroller.addEventListener("scroll", () => {
   lastTop = scroller.scrollTop;
 });
 
-const sizes = new ResizeObserver(() => latest.hidden && toEnd());
-sizes.observe(scroller);
-sizes.observe($("#entries"));
+const keepUp = () => latest.hidden && toEnd();
+new ResizeObserver(keepUp).observe(scroller);
+new MutationObserver(keepUp).observe($("#entries"), { childList: true, subtree: true });
 latest.addEventListener("click", toEnd);
 on("hello visit_started visit_ended", toEnd);

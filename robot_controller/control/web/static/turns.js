@@ -7,7 +7,7 @@ const STAGES = {
   turn_end: "End silence",
   first_token: "Model",
   first_sentence: "First sentence",
-  first_sound: "Voice",
+  first_sound: "Until sound",
 };
 const FULL_BAR_SECONDS = 2.5;
 

@@ -5,14 +5,14 @@ import { on } from "./events.js";
 
 const form = $("#new-visit");
 const picker = $("#language");
-const names = new Intl.DisplayNames("en", { type: "language", languageDisplay: "standard" });
+const names = new Intl.DisplayNames("en", { type: "language" });
 let languages = [];
 let status = {};
 let startedAt = null;
 
 function nameOf(tag) {
   try {
-    return names.of(tag);
+    return `${names.of(tag.split("-")[0])} (${tag})`;
   } catch {
     return tag;
   }
@@ -22,9 +22,8 @@ function show() {
   const { state, visit, participant, condition, language } = status;
   const awaited = state === "consent";
   $("#visit strong").textContent = participant ?? (visit || awaited ? "Anonymous" : "Nobody");
-  $("#visit span").textContent = [condition, visit && startedAt && `since ${clock(startedAt)}`]
-    .filter(Boolean)
-    .join(" · ");
+  $("#visit span").textContent = condition;
+  $("#since").textContent = visit && startedAt ? `since ${clock(startedAt)}` : "";
   $("#end-visit").disabled = !visit && !awaited;
   $("#consent").hidden = !awaited;
   $("#consent-question").textContent = `Has ${participant ?? "the visitor"} given consent?`;
@@ -37,7 +36,7 @@ on("hello", (hello) => {
   languages = hello.languages;
   $("#condition").hidden = hello.conditions.length === 0;
   const named = hello.conditions.map((name) => [name, name]);
-  setOptions(form.elements.condition, [["", "Assign automatically"], ...named]);
+  setOptions(form.elements.condition, [["", "Automatic"], ...named]);
 });
 
 on("visit_started", ({ time }) => {

@@ -1,0 +1,138 @@
+import asyncio
+import contextlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+from robot_controller.commands import Hear, Pause, Resume
+from robot_controller.config.loading import load_settings
+from robot_controller.demo import lens, session
+from robot_controller.errors import CommandError
+from robot_controller.events import EventBus
+from robot_controller.models.supervised import Supervised
+from robot_controller.simulator.furhat import SimulatedFurhat, Timing
+from robot_controller.vision.capture import CameraError
+from tests.support.console import is_about, jpeg
+from tests.support.model_server import INSTANT, ModelServer
+from tests.support.running import free_port, running, until
+
+
+@contextlib.asynccontextmanager
+async def staged(api="realtime", source="none", in_browser=False):
+    furhat = SimulatedFurhat(timing=Timing(speed=20))
+    async with ModelServer(INSTANT, reply=lambda call: "Indeed.") as model:
+        settings = load_settings(
+            model={"base_url": model.url},
+            web={"enabled": False},
+            camera={"source": source, "timeout": 1},
+            expression={"fillers": False},
+        )
+        async with session.staged(settings, furhat, api, in_browser=in_browser) as controller:
+            yield controller, furhat, model
+
+
+@pytest.mark.parametrize("api", ["realtime", "remote"])
+async def test_words_typed_while_the_model_loads_are_each_heard_by_the_robot(api, monkeypatch):
+    loaded = asyncio.Event()
+    monkeypatch.setattr(Supervised, "ready", lambda self: loaded.wait())
+    async with staged(api) as (controller, furhat, model), running(controller.run()):
+        lines = asyncio.gather(*(controller.send(Hear(text=text)) for text in ("Hi!", "Zoë here.")))
+        await until(lambda: "robot" in controller.events.health)
+        assert not furhat.listening
+        loaded.set()
+        await lines
+        await controller.settled()
+        assert furhat.said == ["Indeed.", "Indeed."]
+        assert "Hi!" in model.calls[-1].text
+        assert "zoë here" in model.calls[-1].last_text.lower()
+
+
+async def test_a_pause_refuses_words_and_releases_the_webcam(monkeypatch):
+    class Webcam:
+        on = False
+
+        async def frames(self):
+            self.on = True
+            try:
+                while True:
+                    yield jpeg("red")
+            finally:
+                self.on = False
+
+    webcam = Webcam()
+    monkeypatch.setattr(session, "open_source", lambda source: webcam)
+    async with staged(source="auto") as (controller, _, _), controller:
+        await until(lambda: webcam.on)
+        await controller.send(Pause())
+        await until(lambda: not webcam.on)
+        with pytest.raises(CommandError, match="paused"):
+            await controller.send(Hear(text="Hello?"))
+        await controller.send(Resume())
+        await until(lambda: webcam.on)
+
+
+async def test_without_a_webcam_the_terminal_says_that_it_is_blind(monkeypatch, capsys):
+    class Missing:
+        async def frames(self):
+            raise CameraError("None.")
+            yield
+
+    monkeypatch.setattr(session, "open_source", lambda source: Missing())
+    async with staged(source="auto") as (controller, _, _):
+        assert controller.settings.camera.source == "none"
+    assert "talks without seeing" in capsys.readouterr().err
+
+
+@pytest.mark.looptime
+async def test_the_newest_source_is_seen_and_a_silent_one_goes_dark():
+    class Robot:
+        seen = state = None
+
+        def show(self, frame):
+            self.seen = frame
+
+        def set_camera(self, state):
+            self.state = state
+
+    robot = Robot()
+    camera = lens.Lens(robot, EventBus(), None, wants_webcam=True)
+    async with running(camera.run()):
+        camera.show(b"second tab", since=2)
+        camera.show(b"first tab", since=1)
+        assert (robot.seen, robot.state) == (b"second tab", "live")
+        await asyncio.sleep(5)
+        assert robot.state == "dead"
+        camera.show(b"first tab", since=1)
+        assert (robot.seen, robot.state) == (b"first tab", "live")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("api", ["realtime", "remote"])
+async def test_the_command_answers_piped_lines_about_the_footage_and_exits(api, tmp_path):
+    def reply(call):
+        return "Red." if call.pictures and is_about(call.pictures[-1], "red") else "Unseen."
+
+    (tmp_path / "view.jpg").write_bytes(jpeg("red"))
+    async with ModelServer(INSTANT, reply=reply) as model:
+        (tmp_path / "demo.toml").write_text(
+            f'model.base_url = "{model.url}"\nweb.port = {free_port()}\nexpression.fillers = false'
+        )
+        command = ["demo", "--config", "demo.toml", "--video", "view.jpg", "--api", api]
+        done = await asyncio.to_thread(
+            subprocess.run,
+            [sys.executable, "-m", "robot_controller", *command],
+            input="\ufeffWhat colour is this?\r\n\r\nAre you sure?\r\n".encode(),
+            capture_output=True,
+            env=os.environ | {"DISPLAY": ":0", "BROWSER": "true"},
+            timeout=100,
+        )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.decode().splitlines()[1:] == [
+        "Visitor: What colour is this?",
+        "Robot: Red.",
+        "Visitor: Are you sure?",
+        "Robot: Red.",
+    ]
+    assert f"{api.title()} API".encode() in done.stderr
