@@ -131,7 +131,7 @@ def replay(
         _check_output(out)
     flags: dict[str, dict[str, Any]] = {
         "model": _given(name=model, provider=provider, base_url=base_url),
-        "persona": {"file": persona, "text": None} if persona else {},
+        "persona": {"file": persona} if persona else {},
         "memory": _given(strategy=strategy),
     }
     pairs: list[replaying.Pair] = []

@@ -77,7 +77,7 @@ def _figures(answer: Answer) -> str:
         answer.first_token is not None and f"first token {answer.first_token:.2f} s",
         answer.first_sentence is not None and f"first sentence {answer.first_sentence:.2f} s",
         answer.prompt_tokens and f"{answer.prompt_tokens:,} tokens",
-        answer.fault,
+        answer.note,
     )
     return ", ".join(figure for figure in figures if figure)
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import TextIO
 
 RECORD_NAME = re.compile(r"(\d{8}T\d{6}Z)-\w+\.jsonl")
 PICTURE_NAME = re.compile(r"[0-9a-f]{20}\.jpg")
@@ -94,11 +94,11 @@ def private(path: str, flags: int) -> int:
 
 
 @contextlib.contextmanager
-def replacing(path: Path, encoding: str = "utf-8") -> Iterator[IO[Any]]:
+def replacing(path: Path) -> Iterator[TextIO]:
     """Write a private text file, which takes the place of `path` only once it is whole."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with open(descriptor, "w", encoding=encoding, errors="replace", newline="") as file:
+        with open(descriptor, "w", encoding="utf-8", errors="replace", newline="") as file:
             yield file
             file.flush()
             os.fsync(descriptor)

@@ -1,6 +1,6 @@
 """Finds records and reads them back, a line at a time."""
 
-import json
+import codecs
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, get_args
 
 from pydantic import Field, TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from robot_controller.content import Picture
 from robot_controller.errors import ControllerError
@@ -40,12 +41,13 @@ class Record:
     def lines(self, *wanted: type[stored.Line]) -> Iterator[stored.Line]:
         """The lines of those types. A torn last line is passed over; other damage is warned of."""
         unwanted = tuple(opening for kind, opening in _OPENINGS.items() if kind not in wanted)
+        parse = _parser().validator.validate_json
         with self.path.open("rb") as file:
             for number, text in enumerate(file, 1):
                 if text.startswith(unwanted):
                     continue
                 try:
-                    line = _parser().validate_json(text.removeprefix(b"\xef\xbb\xbf"))
+                    line = parse(text.removeprefix(codecs.BOM_UTF8))
                 except ValidationError as error:
                     of_later_release = error.errors()[0]["type"] == "union_tag_invalid"
                     if text.endswith(b"\n") and text.strip() and not of_later_release:
@@ -85,8 +87,8 @@ def read_header(path: Path) -> dict[str, object] | None:
     with path.open("rb") as file:
         text = file.readline(_MAX_START_BYTES)
     try:
-        header = json.loads(text)
-    except (ValueError, RecursionError):
+        header = from_json(text.removeprefix(codecs.BOM_UTF8))
+    except ValueError:
         return None
     return header if isinstance(header, dict) and header.get("format") == stored.FORMAT else None
 

@@ -1,7 +1,8 @@
 """Puts a recorded visit to another model, persona or strategy, through the real memory."""
 
+import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
 from robot_controller.concurrency import in_background, now
@@ -9,7 +10,6 @@ from robot_controller.config.settings import Settings
 from robot_controller.content import pictures_in
 from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.reply import Reply
-from robot_controller.errors import ControllerError
 from robot_controller.events import EventBus
 from robot_controller.memory.entries import Fact, Heard, Said
 from robot_controller.memory.memory import Memory
@@ -25,6 +25,7 @@ from robot_controller.vision.base import Blind
 _WORD_SECONDS = 0.32
 _HELD_UP_BEFORE = 2.0
 _SAME_MOMENT = 0.005
+_CONTACT_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Answer:
     first_token: float | None = None
     first_sentence: float | None = None
     prompt_tokens: int | None = None
-    fault: str | None = None
+    note: str | None = None
+    """A fault, or that the words were the operator's."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,17 @@ async def replay(
         for each in {model, summary_model}:
             await running.enter_async_context(in_background(each.run()))
             await each.ready()
+        await _first_contact(bus)
         for cue in script:
             on_pair(await player.play(cue, own_answers))
+
+
+async def _first_contact(bus: EventBus) -> None:
+    """Or the first turn's timings would include building the client and connecting."""
+    with bus.subscribe() as events, suppress(TimeoutError):
+        async with asyncio.timeout(_CONTACT_SECONDS):
+            while "model" not in bus.health:
+                await anext(events)
 
 
 class _Player:
@@ -81,6 +92,8 @@ class _Player:
         self._model = model
         self._memory = memory
         self._attached: list[tuple[object, object]] = []
+        self._hopeless = {"misconfigured", "over_budget", "unavailable"}
+        """Faults that end the replay. An outage does so only if the model never answered."""
 
     async def play(self, cue: Cue, own_answers: bool) -> Pair:
         turn, memory = cue.turn, self._memory
@@ -99,7 +112,7 @@ class _Player:
             memory.topics.mention(turn.heard, language.file_words, heard_at)
             memory.timeline.add(Heard(turn.heard, at=heard_at))
 
-        pair = Pair(turn, _recorded(turn), None)
+        pair = Pair(turn, _recorded(cue), None)
         if turn.heard or turn.kind == "greeting":
             await self._summarise(turn)
             pair = await self._answer(cue, language)
@@ -141,9 +154,11 @@ class _Player:
         await reply.generate(
             lambda: memory.prompts.build(briefing, cue=ending), memory.limits, visit=None
         )
-        if reply.error and reply.error.fault in ("misconfigured", "over_budget"):
-            raise ControllerError(str(reply.error))
-        if reply.error:
+        if reply.error is None:
+            self._hopeless = {"misconfigured", "over_budget"}
+        elif reply.error.fault in self._hopeless:
+            raise reply.error
+        else:
             self._record.warn(f"Turn {turn.turn} failed: {reply.error}")
         answer = Answer(
             " ".join([sentence.text async for sentence in reply.sentences()]).strip(),
@@ -154,17 +169,17 @@ class _Player:
         )
         messages = reply.prompt.messages if reply.prompt else ()
         pictures = sum(len(pictures_in(message.parts)) for message in messages)
-        return Pair(turn, _recorded(turn), answer, pictures)
+        return Pair(turn, _recorded(cue), answer, pictures)
 
 
-def _recorded(turn: stored.Turn) -> Answer:
-    stages = turn.stages
+def _recorded(cue: Cue) -> Answer:
+    turn, stages = cue.turn, cue.turn.stages
     return Answer(
         turn.spoken or "",
         _between(stages.request, stages.first_token),
         _between(stages.request, stages.first_sentence),
         turn.tokens.prompt or None,
-        turn.fault,
+        "the operator's words" if cue.by_operator else turn.fault,
     )
 
 

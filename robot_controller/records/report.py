@@ -105,6 +105,8 @@ def _story(record: Record) -> Iterator[tuple[float, stored.Line, list[Picture]]]
         match line:
             case stored.Entry(kind="heard" | "said" | "fact"):  # Turns and actions tell these.
                 continue
+            case stored.Action(command="hear", ok=True):
+                continue
             case stored.Health(ok=True) if line.component not in failing:
                 continue
             case stored.Health():

@@ -18,6 +18,8 @@ class Cue:
     controls: stored.Controls | None
     blind: bool
     """The camera had been lost or paused."""
+    by_operator: bool
+    """The spoken words were the operator's, not the model's."""
 
 
 def cues(record: Record) -> Iterator[Cue]:
@@ -26,13 +28,16 @@ def cues(record: Record) -> Iterator[Cue]:
     changes: list[stored.Controls] = []
     controls = None
     frames: set[int] = set()
-    for line in record.lines(stored.Entry, stored.Controls, stored.Turn):
+    typed: list[str] = []
+    for line in record.lines(stored.Entry, stored.Controls, stored.Action, stored.Turn):
         match line:
             case stored.Entry(kind="frame" | "fact" | "attachment"):
                 entries.append(line)
                 frames |= {line.id} if line.kind == "frame" else set()
             case stored.Controls():
                 changes.append(line)
+            case stored.Action(command="approve" | "say", ok=True, arguments={"text": str(text)}):
+                typed.append(" ".join(text.split()))
             case stored.Turn():
                 asked = line.speech_ended + max(line.stages.turn_end, line.stages.request or 0)
                 while changes and (controls is None or changes[0].time <= asked):
@@ -40,8 +45,9 @@ def cues(record: Record) -> Iterator[Cue]:
                 # Ids grow with time, and tell exactly how far a prompt reached.
                 count = sum(e.id <= max(line.saw) if line.saw else e.time <= asked for e in entries)
                 blind = bool(line.saw) and frames.isdisjoint(line.saw)
-                yield Cue(line, entries[:count], controls, blind)
-                del entries[:count]
+                by_operator = line.kind == "operator" or line.spoken in typed
+                yield Cue(line, entries[:count], controls, blind, by_operator)
+                del entries[:count], typed[:]
 
 
 def view_in(record: Record, frame: stored.Entry) -> Keyframe | Blind:

@@ -1,9 +1,11 @@
 """CSV that Excel, R and pandas all read, and in which text stays text."""
 
 import csv
+import operator
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from robot_controller.records.folder import replacing
 
@@ -17,7 +19,8 @@ _RISKY_WITHIN = re.compile(rf"[;\t\r\n](?={_FORMULA})")
 
 def inert(text: str) -> str:
     """Put an apostrophe wherever a formula could start, and before any that is there already."""
-    text = _RISKY_WITHIN.sub(r"\g<0>'", text.replace("\0", "\ufffd"))
+    if ";" in text or not text.isprintable():
+        text = _RISKY_WITHIN.sub(r"\g<0>'", text.replace("\0", "\ufffd"))
     return f"'{text}" if _RISKY_START.match(text) else text
 
 
@@ -30,19 +33,18 @@ def write_csv(
 ) -> int:
     """Returns the number of rows. With `semicolons`, decimals have commas."""
 
-    def shown(value: Cell) -> Cell:
-        if isinstance(value, str):
-            return inert(value)
-        if isinstance(value, bool):
-            return "TRUE" if value else "FALSE"
-        return str(value).replace(".", ",") if semicolons and isinstance(value, float) else value
-
+    forms: dict[type, Callable[[Any], str]] = {
+        str: inert,
+        bool: {True: "TRUE", False: "FALSE"}.__getitem__,
+    }
+    if semicolons:
+        forms[float] = lambda number: str(number).replace(".", ",")
     count = 0
-    # Without a byte-order mark, Excel does not take it for UTF-8.
-    with replacing(path, encoding="utf-8-sig") as file:
+    with replacing(path) as file:
+        file.write("\N{BYTE ORDER MARK}")  # Or Excel does not take it for UTF-8.
         writer = csv.writer(file, delimiter=";" if semicolons else ",")
         writer.writerow(columns)
-        for row in rows:
-            writer.writerow([shown(row[column]) for column in columns])
+        for cells in map(operator.itemgetter(*columns), rows):
+            writer.writerow([forms[type(c)](c) if type(c) in forms else c for c in cells])
             count += 1
     return count

@@ -45,6 +45,7 @@ async def test_each_turn_gets_what_it_had_then_and_nothing_later(sample, server)
     assert any("A red card." in row and "New answer 0." in row for row in result.stdout.split("\n"))
     row = read_csv("r.csv")[1]
     assert (row["recorded_text"], row["replayed_text"]) == ("Den är blå.", "New answer 1.")
+    assert row["recorded_note"] == "the operator's words"
     assert row["recorded_first_sentence"] == "0.7" and float(row["replayed_first_sentence"]) > 0
     assert everything_in(RECORDS) == before
 
