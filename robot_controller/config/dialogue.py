@@ -117,14 +117,14 @@ class MemorySettings(Section):
 
     strategy: Literal["summarise", "latest", "none"] = "summarise"
     """Turn old frames into scene notes, keep only the latest frame, or show no frames."""
-    summarise_at: Annotated[int, Field(ge=2)] = 4
+    summarise_at: Annotated[int, Field(ge=2)] = 3
     """Summarise when this many frames are held."""
     summarise_at_most: Count = 3
     """The most frames in one scene note."""
     max_pictures: Count = 6
     """The most pictures in one request, whatever happens to summaries."""
-    text_budget: Annotated[int, Field(ge=200)] = 700
-    """Tokens of dialogue and notes beyond which the oldest are summarised."""
+    text_budget: Annotated[int, Field(ge=200)] = 400
+    """Tokens of dialogue and notes beyond which the oldest are summarised. The recap is extra."""
     document_budget: Annotated[int, Field(ge=500)] = 4000
     """Tokens of attachments in one request."""
     prompt_budget: Annotated[int, Field(ge=1000)] = 3500

@@ -26,6 +26,8 @@ class Language:
     out_of_order: str
     backchannels: frozenset[str]
     unfinished_words: frozenset[str]
+    weak_endings: frozenset[str]
+    """Words that end a long turn, but seldom a short one."""
     whole_turns: frozenset[tuple[str, ...]]
     """Phrases that are often all that someone says."""
     file_words: FileWords
@@ -55,6 +57,7 @@ class Language:
             out_of_order=values["out_of_order"],
             backchannels=word_set("backchannels") | {"mm", "hm", "mhm", "mmhm", "hmm", "mmm"},
             unfinished_words=word_set("unfinished_words"),
+            weak_endings=word_set("weak_endings"),
             whole_turns=frozenset(map(words_of, values.get("whole_turns", ()))),
             file_words=FileWords(word_set("picture_words"), word_set("document_words") | {"pdf"}),
         )

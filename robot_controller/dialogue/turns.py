@@ -7,7 +7,7 @@ from robot_controller.config.dialogue import TurnSettings
 from robot_controller.dialogue.language import Language
 from robot_controller.words import words_of
 
-PAUSE = 0.38
+PAUSE = 0.4
 """Seconds without a new word, after which even an unlikely ending is worth a draft."""
 MAX_EAGER_DRAFTS = 4
 MAX_DRAFTS = 10
@@ -219,7 +219,8 @@ class TurnTaking:
         language = self.language
         if words in language.whole_turns:
             return True
-        if len(self._words()) < _FEWEST_EAGER_WORDS:
+        fewest = _FEWEST_EAGER_WORDS + (words[-1] in language.weak_endings)
+        if len(self._words()) < fewest:
             return False
         if language.unfinished_words:
             return words[-1] not in language.unfinished_words

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
-from itertools import dropwhile, takewhile
 
 import regex
 
@@ -31,7 +30,7 @@ from robot_controller.models.base import Model, ModelError, Request
 
 _NOTE_TOKENS = 60
 _CONTEXT_ENTRIES = 2
-_CONTEXT_CHARACTERS = 200
+_CONTEXT_CHARACTERS = 100
 _FIRST_RETRY, _LONGEST_RETRY = 2.0, 60.0
 _REASONING = regex.compile(r"(?s)^.*</think(ing)?>|<think(ing)?>.*")
 
@@ -93,23 +92,19 @@ class Summariser:
         frames = timeline.all(Frame)
         if len(frames) < settings.summarise_at:
             return False
-        # A refresh may be dropped at any time, and the frame before it then stands for its scene.
-        spared = frames[-2:] if frames[-1].keyframe.reason == "refresh" else frames[-1:]
-        before = list(takewhile(lambda entry: entry is not frames[0], timeline))
-        consecutive = takewhile(
-            lambda entry: (
-                entry in frames and entry not in spared and not timeline.in_this_turn(entry)
-            ),
-            dropwhile(lambda entry: entry is not frames[0], timeline),
-        )
-        run = frames[
-            : min(len(list(consecutive)), settings.summarise_at_most, self._limits.pictures)
+        entries = list(timeline)
+        start = entries.index(frames[0])
+        most = min(settings.summarise_at_most, self._limits.pictures, len(frames) - 1)
+        run = [
+            frame
+            for frame, entry in zip(frames[:most], entries[start:], strict=False)
+            if frame is entry and not timeline.in_this_turn(frame)
         ]
         if not run:
             return False
         context = [
             _transcribed(entry)[:_CONTEXT_CHARACTERS]
-            for entry in before
+            for entry in entries[:start]
             if isinstance(entry, TextEntry)
         ][-_CONTEXT_ENTRIES:]
         pictures = [frame.keyframe.full for frame in run]
@@ -132,7 +127,8 @@ class Summariser:
             for entry in self._timeline
             if isinstance(entry, Recap | Heard | Said | Fact | AttachmentNote)
         ]
-        if _tokens(notes) + _tokens(dialogue) <= budget:
+        verbatim = _tokens([entry for entry in dialogue if not isinstance(entry, Recap)])
+        if _tokens(notes) + verbatim <= budget:
             return False
         if len(notes) > 2 and _tokens(notes) > budget // 4:
             old: Sequence[TextEntry] = self._oldest(notes[:-1], _tokens(notes))
@@ -141,8 +137,8 @@ class Summariser:
         # The last exchanges stay word for word.
         settled = [entry for entry in dialogue[:-4] if not self._timeline.in_this_turn(entry)]
         old = self._oldest(settled, _tokens(dialogue) - budget // 3)
-        rules = self._wording["recap_rules"].format(words=budget // 7)
-        return await self._fold(old, rules, Recap, budget // 3)
+        rules = self._wording["recap_rules"].format(words=budget // 3)
+        return await self._fold(old, rules, Recap, budget * 2 // 3)
 
     def _oldest(self, entries: Sequence[TextEntry], tokens: int) -> Sequence[TextEntry]:
         """About that many tokens of them, and no more than one request holds."""

@@ -2,6 +2,7 @@
 
 import bisect
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from robot_controller.memory.entries import Entry, Frame, Heard
@@ -42,13 +43,17 @@ class Timeline:
 
     def add_frame(self, keyframe: Keyframe, *, keep_older: bool = True) -> None:
         frames = self.all(Frame)
+        self.sighted = True
+        if frames and frames[-1].keyframe.full == keyframe.full:
+            return
         if not keep_older:
             outdated = frames
-        elif frames and frames[-1].keyframe.reason == "refresh":
-            outdated = frames[-1:]  # the frame before it shows the same scene
+        elif frames and frames[-1].keyframe.shows_nothing_new:
+            outdated = frames[-1:]
+            if keyframe.reason == "refresh":
+                keyframe = replace(keyframe, reason=frames[-1].keyframe.reason)
         else:
             outdated = frames[: max(0, len(frames) + 1 - MAX_FRAMES)]
-        self.sighted = True
         self.replace(outdated, Frame(keyframe, at=keyframe.at))
 
     def replace(self, old: Sequence[Entry], new: Entry | None) -> bool:

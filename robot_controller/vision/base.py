@@ -27,6 +27,11 @@ class Keyframe:
     """Stands in for `full` once the frame is history."""
     reason: KeyframeReason = "change"
 
+    @property
+    def shows_nothing_new(self) -> bool:
+        """Such a frame matters only while it is the newest."""
+        return self.reason in ("refresh", "return")
+
 
 @dataclass(frozen=True)
 class Blind:

@@ -57,7 +57,7 @@ def pictures(memory):
 )
 async def test_the_oldest_run_becomes_a_note_in_its_place(story, after, summarised):
     model = ScriptedModel()
-    memory = remembered(story, model)
+    memory = remembered(story, model, summarise_at=4)
     await memory.summariser.catch_up()
     assert kinds(memory) == after
     assert [call.pictures for call in model.summaries] == summarised
@@ -85,6 +85,12 @@ async def test_frames_of_the_open_turn_stay_pictures():
 )
 def test_strategies(strategy, shown):
     assert pictures(remembered("FHSF", strategy=strategy)) == shown
+
+
+def test_the_same_picture_twice_is_one_frame():
+    memory = remembered("F")
+    memory.see(keyframe("f0", at=1))
+    assert pictures(memory) == ["f0"]
 
 
 def test_the_prompt_grows_only_at_its_end():

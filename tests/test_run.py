@@ -1,0 +1,120 @@
+"""The command and the examples, as processes."""
+
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from tests.support.model_server import INSTANT, ModelServer
+from tests.support.running import until
+
+ROOT = Path(__file__).parents[1]
+RUN = (sys.executable, "-m", "robot_controller", "run", "--config", "settings.toml")
+
+
+@pytest.fixture
+async def server():
+    async with ModelServer(INSTANT, reply=lambda call: f"Answer {call.number}.") as server:
+        settings = f'model.base_url = "{server.url}"\ncamera.source = "none"\nweb.enabled = false\n'
+        Path("settings.toml").write_text(settings)
+        yield server
+
+
+async def call(*command, typed=""):
+    return await asyncio.to_thread(
+        subprocess.run, command, input=typed, capture_output=True, encoding="utf-8"
+    )
+
+
+async def test_a_script_is_answered_with_the_picture_and_nothing_personal_is_logged(server):
+    Image.new("RGB", (640, 480), "red").save("scene.png")
+    Path("script.json").write_text(json.dumps(["I am the walrus", "Goodbye"]))
+    done = await call(*RUN, "--script", "script.json", "--video", "scene.png", "--verbose")
+    assert done.returncode == 0
+    assert done.stdout.splitlines() == [
+        "Visitor: I am the walrus",
+        "Robot: Answer 0.",
+        "Visitor: Goodbye",
+        "Robot: Answer 1.",
+    ]
+    assert [len(each.pictures) for each in server.calls] == [1, 1]
+    assert "walrus" not in done.stderr
+    assert "base64" not in done.stderr
+
+
+async def test_piped_lines_take_commands_and_files_and_survive_mistakes(server):
+    Path("my notes.txt").write_text("The gate code is 4711.")
+    typed = '/dance\n/load gone.pdf\n/steer Be brief.\nWhat is in "my notes.txt"?'
+    done = await call(*RUN, "--api", "console", typed=typed)
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Robot: Answer 0.")
+    assert "no such command" in done.stderr
+    assert "Cannot read gone.pdf" in done.stderr
+    assert "4711" in server.calls[0].text
+    assert "Be brief." in server.calls[0].text
+
+
+async def test_a_wrong_key_is_named_once_and_fails_the_script(server):
+    server.api_key = "another"
+    done = await call(*RUN, "--api", "console", typed="Hello\nHello?\n")
+    assert done.returncode == 1
+    assert len([line for line in done.stderr.splitlines() if "api_key" in line]) == 1
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--video", "gone.mp4", "--api", "console"], "gone.mp4"),
+        (["--script", "gone.json"], "Cannot read gone.json"),
+        (["--condition", "typo"], "there is no 'typo'"),
+        (["--api", "soap"], "robot.api"),
+    ],
+)
+async def test_bad_usage_gets_one_plain_line(server, options, message):
+    done = await call(*RUN, *options)
+    assert done.returncode == 2
+    assert len(done.stderr.splitlines()) == 1
+    assert message in done.stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal a single process")
+async def test_ctrl_c_stops_cleanly_while_waiting_for_input(server):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*RUN, "--api", "console"], text=True, **pipes) as process:
+        print("Hello", file=process.stdin, flush=True)
+        await until(lambda: server.calls)
+        process.send_signal(signal.SIGINT)
+        assert await asyncio.to_thread(process.wait) == 0
+        assert "Traceback" not in process.stderr.read()
+
+
+async def test_the_example_with_its_own_model():
+    done = await call(sys.executable, ROOT / "examples/own_model.py")
+    assert "Robot: You said: Good morning." in done.stdout
+    assert "Turn 1 began after" in done.stdout
+
+
+async def test_the_example_with_its_own_robot_and_camera(server):
+    done = await call(sys.executable, ROOT / "examples/own_robot.py", "settings.toml")
+    assert (done.returncode, done.stdout) == (0, "Display: Answer 0.\n")
+    assert len(server.calls[0].pictures) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+async def test_it_holds_a_conversation_when_installed_elsewhere(server, tmp_path, source):
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        await call(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT)
+        package = next(tmp_path.glob("*.whl"))
+    await call(sys.executable, "-m", "venv", "env")
+    programs = tmp_path / "env" / Path(sys.executable).parent.name
+    installed = await call(programs / "pip", "install", "-c", ROOT / "requirements.txt", package)
+    assert installed.returncode == 0, installed.stderr
+    done = await call(programs / "robot-controller", *RUN[3:], "--api", "console", typed="Hello")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "Robot: Answer 0.")
