@@ -6,8 +6,9 @@ import os
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Generator
-from typing import cast
+from collections.abc import AsyncGenerator, Generator
+from functools import partial
+from typing import Any, cast
 
 import cv2
 
@@ -19,18 +20,19 @@ DEADLINE = 10.0
 """Seconds in which a source must open, and then give each frame."""
 _RELEASE_WAIT = 0.5
 
+# Both libraries write to stderr, and would show a stream's password there.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+if "OPENCV_LOG_LEVEL" not in os.environ:
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
 
 class CameraError(ControllerError):
     """A camera could not be opened, or stopped."""
 
 
 @contextlib.contextmanager
-def opened(open_capture: Callable[[], cv2.VideoCapture]) -> Generator[cv2.VideoCapture, None, None]:
-    # Both libraries write to stderr, and would show a stream's password there.
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    if "OPENCV_LOG_LEVEL" not in os.environ:
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    capture = open_capture()
+def opened(*arguments: Any) -> Generator[cv2.VideoCapture, None, None]:
+    capture = cv2.VideoCapture(*arguments)
     try:
         yield capture
     finally:
@@ -69,8 +71,7 @@ class CaptureCamera(ABC):
                 loop.call_soon_threadsafe(newest.close)
 
         # A driver that hangs keeps its thread, and must not be handed another.
-        self._closing = {thread for thread in self._closing if thread.is_alive()}
-        if self._closing:
+        if not await self._released():
             raise CameraError(self._fault)
         reader = threading.Thread(target=read, name="camera", daemon=True)
         reader.start()
@@ -85,7 +86,16 @@ class CaptureCamera(ABC):
         finally:
             stop.set()
             self._closing.add(reader)
-            await in_daemon_thread(lambda: reader.join(_RELEASE_WAIT))
+            await self._released()
+
+    async def _released(self) -> bool:
+        """Wait briefly for the threads that were told to stop, and tell whether they have."""
+        closing = tuple(self._closing)
+        for thread in closing:
+            await in_daemon_thread(partial(thread.join, _RELEASE_WAIT))
+            if not thread.is_alive():
+                self._closing.discard(thread)
+        return self._closing.isdisjoint(closing)
 
 
 def live(

@@ -1,6 +1,7 @@
 """Compares two frames, and tells what is new from what has only moved or been lit differently."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,19 +13,29 @@ from robot_controller.vision.images import Pixels, resize
 
 Mask = NDArray[np.bool_]
 Colours = NDArray[np.float32]
+Bins = NDArray[np.intp]
 
 CELLS = 4800
 """Frames are compared on a grid of about this many cells, which averages sensor noise away."""
-VISIBLE = 9.0
+VISIBLE = 8.0
 """The distance between two colours at which a cell has changed, in CIELAB units."""
-ALIKE = 14.0
-"""The distance within which two colours may be the same thing in another place."""
 LIGHTNESS_WEIGHT = 0.7
 """Shadows change lightness and little else, so it counts for less."""
-NEW_THING = 0.008
-"""The share of the frame that a patch of new colour must cover."""
-_SOLID = np.ones((3, 3), np.uint8)
-_SAMPLES = 48
+SMALLEST_THING = 0.0075
+"""The share of the frame that a new colour must cover."""
+SMALLEST_AMID_MOVEMENT = (0.0125, 0.035)
+"""The same, for a colour that is also moving about, as that of hands does: from a small patch to
+a large one."""
+SURPLUS = 1.2
+"""A colour may have come if this many times more cells took it on than lost it."""
+FOREIGN = 12.0
+"""At this many times, it surely did."""
+
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_BIN = 4
+_BINS = (64, 64, 18)  # a, b and weighted lightness
+_CHROMA_SPREAD = 5 / _BIN
+_LIGHTNESS_BLUR = np.exp(-0.5 * (np.subtract.outer(*[np.arange(_BINS[2])] * 2) * _BIN / 10) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +61,15 @@ class View:
         return float(cv2.meanStdDev(cv2.Laplacian(patch, cv2.CV_16S))[1].max())
 
 
+@dataclass(frozen=True, eq=False)
+class Thing:
+    cells: Mask
+    came: bool
+    """Or else it went."""
+    size: float
+    """How much of the frame is surely new, as a share."""
+
+
 class Difference:
     """Between two grids of the same shape, apart from exposure and white balance."""
 
@@ -66,26 +86,64 @@ class Difference:
         return float(self.changed.mean())
 
     @cached_property
-    def new_things(self) -> list[Mask]:
-        """Solid patches whose colours did not come from elsewhere in the frame.
+    def things(self) -> list[Thing]:
+        """What came or went: solid patches whose colours are not accounted for elsewhere.
 
-        Swaying changes only thin outlines, and a hand that moves leaves as much of its colour
-        behind as it brings. Something that enters or leaves does neither.
+        Swaying changes only thin outlines, a hand that moves leaves as much of its colour behind
+        as it brings, and an arm that comes out from behind the body is joined to it.
         """
-        solid = cv2.morphologyEx(self.changed.view(np.uint8), cv2.MORPH_OPEN, _SOLID)
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
-        least = NEW_THING * solid.size
-        large = np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= least) + 1
-        patches = (labels == label for label in large)
-        return [patch for patch in patches if self._surplus(patch) >= least]
+        if self.share < SMALLEST_THING:
+            return []
+        before, after = _bins(self._before[self.changed]), _bins(self._after[self.changed])
+        lost, gained = _amounts(before), _amounts(after)
+        return [
+            *self._things(after, gained, lost, came=True),
+            *self._things(before, lost, gained, came=False),
+        ]
 
-    def _surplus(self, patch: Mask) -> float:
-        """How many of the patch's cells are left once those that may have moved there are taken."""
-        colours = _sample(self._after[patch], _SAMPLES)
-        gained = _count_alike(colours, self._after[self.changed])
-        lost = _count_alike(colours, self._before[self.changed])
-        here = _count_alike(colours, self._after[patch])
-        return float(np.clip((gained - lost) / here, 0, 1).mean() * patch.sum())
+    def _things(self, bins: Bins, more: Colours, less: Colours, *, came: bool) -> Iterator[Thing]:
+        """Those in one frame, given how much of each colour it and the other frame have."""
+        with_it, without = (self._after, self._before) if came else (self._before, self._after)
+        unclaimed = np.ones(len(bins), bool)
+        # Foreign colours go first, lest a thing be lost in the movement that it touches.
+        for surplus in (FOREIGN, SURPLUS):
+            for patch in self._patches(unclaimed & (more[bins] > surplus * less[bins])):
+                own = bins[patch[self.changed]]
+                new = np.clip((more[own] - less[own]) / _amounts(own)[own], 0, 1).sum()
+                size = new / patch.size * _separateness(patch, with_it, without)
+                moving = float(np.median(less[own] / more[own]))
+                # The more of a colour moves, the more of it seems new by chance.
+                doubt = np.clip(0.65 * patch.mean(), *SMALLEST_AMID_MOVEMENT)
+                if size >= np.interp(moving, (0, 0.15), (SMALLEST_THING, doubt)):
+                    unclaimed &= ~patch[self.changed]
+                    yield Thing(patch, came, size)
+
+    def _patches(self, among_changed: Mask) -> Iterator[Mask]:
+        cells = np.zeros(self.changed.shape, np.uint8)
+        cells[self.changed] = among_changed
+        filled = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, _NEIGHBOURS) & self.changed
+        solid = cv2.morphologyEx(filled, cv2.MORPH_OPEN, _NEIGHBOURS)
+        _, labels, stats, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
+        for label in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= SMALLEST_THING * solid.size):
+            yield labels == label + 1
+
+
+def with_margin(cells: Mask) -> Mask:
+    return np.asarray(cv2.dilate(cells.view(np.uint8), _NEIGHBOURS), bool)
+
+
+def _separateness(cells: Mask, with_it: Colours, without: Colours) -> float:
+    """From 1 for a patch with an edge all round, to 0 for one that runs into its surroundings."""
+    margin = with_margin(cells)
+    ring = with_margin(margin) & ~margin
+    if not ring.any():
+        return 1.0
+    weights = cells.astype(np.float32)
+    just_inside = cv2.blur(with_it * weights[..., None], (7, 7))[ring]
+    just_inside /= cv2.blur(weights, (7, 7))[ring][:, None]
+    contrast = np.median(np.linalg.norm(with_it[cells] - without[cells], axis=1))
+    joined = np.linalg.norm(with_it[ring] - just_inside, axis=1) < min(0.4 * contrast, 28)
+    return float(np.interp(joined.mean(), (0.1, 0.5, 0.8), (1, 0.1, 0)))
 
 
 def _gain(before: Pixels, after: Pixels) -> Colours:
@@ -103,11 +161,12 @@ def _colours(grid: Pixels, gain: Colours) -> Colours:
     return np.asarray(cv2.transform(lab.astype(np.float32), weights), np.float32)
 
 
-def _sample(colours: Colours, most: int) -> Colours:
-    return colours[np.linspace(0, len(colours) - 1, min(most, len(colours))).astype(int)]
+def _bins(colours: Colours) -> Bins:
+    return np.ravel_multi_index(tuple((colours // _BIN).astype(int).T[[1, 2, 0]]), _BINS)
 
 
-def _count_alike(colours: Colours, among: Colours) -> NDArray[np.intp]:
-    squares = sum((colours[:, None, axis] - among[None, :, axis]) ** 2 for axis in range(3))
-    counts: NDArray[np.intp] = np.count_nonzero(squares < ALIKE**2, axis=1)
-    return counts
+def _amounts(bins: Bins) -> Colours:
+    """For each bin of colours, how many of the cells are of about that colour."""
+    counts = np.bincount(bins, minlength=math.prod(_BINS)).astype(np.float32).reshape(_BINS)
+    amounts = cv2.GaussianBlur(counts, (0, 0), _CHROMA_SPREAD) @ _LIGHTNESS_BLUR.astype(np.float32)
+    return np.asarray(amounts, np.float32).ravel()

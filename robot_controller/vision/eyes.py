@@ -131,7 +131,7 @@ class Eyes:
             return None
         if self._settings.source == "robot":
             return self._robot_feed()
-        camera = open_source(self._settings.source, self._settings.width)
+        camera = open_source(self._settings.source)
         return self._feed_of(camera, str(camera))
 
     async def _automatic_feed(self) -> Feed:

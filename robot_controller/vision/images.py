@@ -1,6 +1,8 @@
 """Decodes, shrinks and encodes frames. Call these off the event loop."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, cast
 
 import cv2
@@ -17,6 +19,9 @@ MAX_PIXELS = 70_000_000
 MAX_ASPECT = 16
 JPEG_QUALITY = 85
 _SIDEWAYS = (5, 6, 7, 8)
+
+# The pictures are small, and waking OpenCV's thread pool costs more than it saves.
+cv2.setNumThreads(1)
 
 
 class BadFrame(ValueError):
@@ -42,7 +47,7 @@ def resize(pixels: Pixels, width: int, height: int) -> Pixels:
 def pixels_of(frame: bytes | Pixels, width: int) -> Pixels:
     """A camera's frame as pixels of our own, less than twice `width` across. Raises `BadFrame`."""
     if isinstance(frame, bytes):
-        return _halve_towards(decode(io.BytesIO(frame), width, ("JPEG",)), width)
+        return _halve_towards(_decode(frame, width), width)
     if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8 or frame.shape[2:] != (3,):
         raise BadFrame("neither a JPEG nor 8-bit BGR pixels")
     _check_size(frame.shape[1], frame.shape[0])
@@ -50,21 +55,28 @@ def pixels_of(frame: bytes | Pixels, width: int) -> Pixels:
     return frame.copy() if halved is frame else halved  # the camera may reuse its buffer
 
 
-def decode(file: IO[bytes], width: int, formats: tuple[str, ...]) -> Pixels:
-    """Upright, and reduced towards `width` where that saves decoding. Raises `BadFrame`."""
+@contextmanager
+def opened_image(file: IO[bytes], formats: tuple[str, ...]) -> Iterator[Image.Image]:
+    """Raises `BadFrame`, also for damage that shows only once the block decodes it."""
     # Unlike OpenCV, Pillow tells the size before it decodes, and keeps libjpeg off stderr.
     try:
         with Image.open(file, formats=formats) as image:
             _check_size(*image.size)
-            sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
-            image.draft("RGB", (1, width) if sideways else (width, 1))
-            ImageOps.exif_transpose(image, in_place=True)
-            rgb = image if image.mode == "RGB" else image.convert("RGB")
-            return np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8).reshape(rgb.height, -1, 3)
+            yield image
     except BadFrame:
         raise
     except Exception as error:  # Pillow has no one error for damaged input
         raise BadFrame("damaged") from error
+
+
+def _decode(jpeg: bytes, width: int) -> Pixels:
+    """Upright, and reduced towards `width` where that saves decoding."""
+    with opened_image(io.BytesIO(jpeg), ("JPEG",)) as image:
+        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+        image.draft("RGB", (1, width) if sideways else (width, 1))
+        ImageOps.exif_transpose(image, in_place=True)
+        rgb = image if image.mode == "RGB" else image.convert("RGB")
+        return np.frombuffer(rgb.tobytes("raw", "BGR"), np.uint8).reshape(rgb.height, -1, 3)
 
 
 def _check_size(width: int, height: int) -> None:

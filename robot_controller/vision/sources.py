@@ -4,25 +4,27 @@ import asyncio
 import re
 import threading
 from collections.abc import AsyncGenerator, Generator
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
 from PIL import UnidentifiedImageError
 
+from robot_controller.attachments.pictures import to_picture
 from robot_controller.errors import UsageError
 from robot_controller.vision.base import Camera
 from robot_controller.vision.capture import CaptureCamera, in_real_time, live, opened
-from robot_controller.vision.images import BadFrame, Pixels, decode, pixels_of
+from robot_controller.vision.images import BadFrame, Pixels, opened_image, pixels_of
 
 _STILL_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "AVIF")
 _MAX_WEBCAM_INDEX = 99  # OpenCV reads the hundreds as the number of a back end
 
 
-def open_source(source: str, width: int = 1024) -> Camera:
+def open_source(source: str) -> Camera:
     """A webcam's index, a stream URL, or a video or image file, which is checked at once.
 
     Devices and streams open only when their frames are read. `str()` of the result names it
-    safely. A large still image is reduced, to no less than `width`. Raises `UsageError`.
+    safely. Raises `UsageError`.
     """
     if source.isdecimal():
         return Webcam(int(source))
@@ -32,8 +34,9 @@ def open_source(source: str, width: int = 1024) -> Camera:
     try:
         if path.is_char_device():
             return _webcam_at(path)
-        with path.open("rb") as file:
-            return StillImage(path, pixels_of(decode(file, width, _STILL_FORMATS), width))
+        with path.open("rb") as file, opened_image(file, _STILL_FORMATS) as image:
+            picture = to_picture(image, quality=95)
+        return StillImage(path, pixels_of(picture.jpeg, picture.width))
     except OSError as error:
         raise UsageError(
             f"Cannot read the video or image {path}: {error.strerror}. Check the path."
@@ -64,13 +67,10 @@ class Webcam(CaptureCamera):
     def __str__(self) -> str:
         return f"webcam {self._device}"
 
-    def _open(self) -> cv2.VideoCapture:
-        if isinstance(self._device, Path):
-            return cv2.VideoCapture(str(self._device), cv2.CAP_V4L2)
-        return cv2.VideoCapture(self._device)
-
     def _grabs(self, stop: threading.Event) -> Generator[cv2.VideoCapture, None, None]:
-        with opened(self._open) as capture:
+        device = self._device
+        arguments = (str(device), cv2.CAP_V4L2) if isinstance(device, Path) else (device,)
+        with opened(*arguments) as capture:
             yield from live(capture, stop)
 
 
@@ -95,7 +95,7 @@ class Stream(CaptureCamera):
         return f"the stream at {host[1]}{host[2] or ''}" if host else "the stream"
 
     def _grabs(self, stop: threading.Event) -> Generator[cv2.VideoCapture, None, None]:
-        with opened(lambda: cv2.VideoCapture(self._url, cv2.CAP_FFMPEG, self._OPTIONS)) as capture:
+        with opened(self._url, cv2.CAP_FFMPEG, self._OPTIONS) as capture:
             is_recording = capture.get(cv2.CAP_PROP_FRAME_COUNT) > 0
             yield from (in_real_time if is_recording else live)(capture, stop)
 
@@ -106,7 +106,7 @@ class VideoFile(CaptureCamera):
     def __init__(self, path: Path) -> None:
         self._path = path
         super().__init__(f"Cannot play {path} any more. Check that the file is still there.")
-        with opened(self._open) as capture:
+        with self._opened() as capture:
             if not capture.grab():
                 raise UsageError(
                     f"{path} is not a video or an image that can be read. "
@@ -116,14 +116,18 @@ class VideoFile(CaptureCamera):
     def __str__(self) -> str:
         return f"the video {self._path.name}"
 
-    def _open(self) -> cv2.VideoCapture:
-        # FFmpeg takes UTF-8 paths on every system. An absolute one is never taken for a protocol.
-        path = str(self._path.absolute())
-        return cv2.VideoCapture(path, cv2.CAP_FFMPEG, (cv2.CAP_PROP_N_THREADS, 1))
+    @contextmanager
+    def _opened(self) -> Generator[cv2.VideoCapture, None, None]:
+        # Given a name, FFmpeg would read protocols, patterns and formats into it.
+        with (
+            self._path.open("rb") as file,
+            opened(file, cv2.CAP_FFMPEG, (cv2.CAP_PROP_N_THREADS, 1)) as capture,
+        ):
+            yield capture
 
     def _grabs(self, stop: threading.Event) -> Generator[cv2.VideoCapture, None, None]:
         while not stop.is_set():
-            with opened(self._open) as capture:
+            with self._opened() as capture:
                 if not capture.isOpened():
                     return
                 yield from in_real_time(capture, stop)

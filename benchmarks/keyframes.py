@@ -1,0 +1,169 @@
+"""Which frames are kept from real footage, and what a 1080p camera costs.
+
+python -m benchmarks.keyframes FOLDER
+
+The folder holds book.mkv, eat.mkv, bottle-detection.mp4 and one-by-one-person-detection.mp4 from
+intel-iot-devkit/sample-videos (Intel, CC BY 4.0). The times below are model-labelled.
+"""
+
+import argparse
+import asyncio
+import itertools
+import math
+import random
+import time
+from collections import Counter
+from pathlib import Path
+
+import cv2
+import numpy as np
+import psutil
+
+from benchmarks.footage import hold_up, random_thing, read_clip, with_noise
+from robot_controller.config.camera import CameraSettings
+from robot_controller.events import EventBus
+from robot_controller.vision.difference import View
+from robot_controller.vision.eyes import Eyes
+from robot_controller.vision.images import encode_jpeg
+from robot_controller.vision.keyframes import ByChange
+
+RATE = 10
+VISITS = ((6, 20), (23, 45), (50, 70), (75, 87), (92, 120), (124, 137))
+REMOVALS = ((7.0, 11.0), (17.7, 22.3), (32.0, 34.8))
+"""When a bottle is away."""
+
+
+def select(frames):
+    """The time and reason of each keyframe after the first."""
+    selector, kept = ByChange(), []
+    for index, frame in enumerate(frames):
+        if choice := selector.offer(View.of(frame, index / RATE)):
+            selector.keep(choice)
+            kept.append((choice.view.at, choice.reason))
+    return kept[1:]
+
+
+def looped(frames, seconds, start=0):
+    return itertools.islice(itertools.cycle(frames), start, start + round(seconds * RATE))
+
+
+def tally(kept):
+    return f"{len(kept) + 1} keyframes, after the first {dict(Counter(why for _, why in kept))}"
+
+
+def report_events(path, spans):
+    kept = select(read_clip(path))
+    caught = sum(any(start <= at <= end for at, _ in kept) for start, end in spans)
+    print(f"{path.name}: {caught} of {len(spans)} caught in {tally(kept)}")
+
+
+def report_disturbances(name, frames):
+    print(f"{name}, looped for a minute: {tally(select(looped(frames, 60)))}")
+    still = frames[0]
+    bands = np.arange(len(still))[:, None, None] / 25
+    disturbances = {
+        "noise": lambda i: with_noise(still, 12),
+        "flicker": lambda i: np.clip(still * (1 + 0.08 * np.sin(bands + 2 * i)), 0, 255),
+        "auto-exposure": lambda i: cv2.convertScaleAbs(still, alpha=1 + 0.3 * math.sin(i / 8)),
+    }
+    for disturbance, draw in disturbances.items():
+        kept = select(draw(index).astype(np.uint8) for index in range(10 * RATE))
+        print(f"{name}, still for 10 s with {disturbance}: {tally(kept)}")
+
+
+def try_thing(frames, thing, start, lead_in):
+    """Seconds until a thing that is held up for 1 s is kept as a change, or None."""
+    scene = enumerate(looped(frames, lead_in / RATE + 1, start), -lead_in)
+    kept = select(hold_up(frame, thing, i / RATE) if i >= 0 else frame for i, frame in scene)
+    delays = (at - lead_in / RATE for at, reason in kept if reason == "change")
+    return next((delay for delay in delays if delay > -0.01), None)
+
+
+def contrast(frame, thing):
+    """The median CIELAB distance between the thing's colour and what it covers."""
+    behind = cv2.cvtColor(frame[thing.box(frame)] / np.float32(255), cv2.COLOR_BGR2Lab)
+    colour = cv2.cvtColor(np.float32([[thing.colour]]) / 255, cv2.COLOR_BGR2Lab)
+    return np.median(np.linalg.norm(behind - colour, axis=2))
+
+
+def report_things(name, frames, trials, seed):
+    chance, delays, missed = random.Random(seed), [], []
+    for _ in range(trials):
+        thing = random_thing(chance)
+        start, lead_in = chance.randrange(len(frames)), chance.randrange(5, 30)
+        if (delay := try_thing(frames, thing, start, lead_in)) is None:
+            missed.append(round(contrast(frames[(start + lead_in + 5) % len(frames)], thing)))
+        else:
+            delays.append(delay)
+    print(
+        f"{name}, things of 1.5% for 1 s: {len(delays)} of {trials} kept, "
+        f"{sum(delay < 0.31 for delay in delays)} within 0.3 s, median {np.median(delays):.1f} s; "
+        f"the missed ones' CIELAB distance from their background: {sorted(missed)}"
+    )
+
+
+class FullHdCamera:
+    def __init__(self, frames, as_jpeg):
+        large = (with_noise(cv2.resize(frame, (1920, 1080)), 3) for frame in frames)
+        self._frames = [encode_jpeg(frame) if as_jpeg else frame for frame in large]
+
+    async def frames(self):
+        while True:
+            await asyncio.sleep(-time.monotonic() % (1 / 30))
+            yield self._frames[int(time.monotonic() * RATE) % len(self._frames)]
+
+
+async def report_cost(name, camera, seconds=15):
+    process, lags, looks = psutil.Process(), [], []
+    memory = process.memory_info().rss
+    eyes = Eyes(CameraSettings(), None, EventBus(), camera=camera)
+    running = asyncio.create_task(eyes.run())
+    await eyes.look(afresh=True)
+    cpu = time.process_time()
+    await asyncio.sleep(seconds)
+    cpu = (time.process_time() - cpu) / seconds
+    for tick in range(seconds * 100):
+        before = time.monotonic()
+        await asyncio.sleep(0.01)
+        lags.append(time.monotonic() - before - 0.01)
+        if tick % 37 == 0:
+            before = time.monotonic()
+            await eyes.look()
+            looks.append(time.monotonic() - before)
+    print(
+        f"1080p at 30 a second as {name}: {cpu:.1%} of a core, "
+        f"{(process.memory_info().rss - memory) / 1e6:+.0f} MB, "
+        f"loop lag p99 {np.percentile(lags, 99) * 1000:.1f} ms, "
+        f"look median {np.median(looks) * 1000:.1f} ms, worst {max(looks) * 1000:.1f} ms"
+    )
+    running.cancel()
+    await asyncio.wait([running])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--trials", type=int, default=100, help="things held up in each clip")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", choices=("selection", "cost"))
+    arguments = parser.parse_args()
+    folder = arguments.folder
+    cv2.setRNGSeed(arguments.seed)
+    if arguments.only != "selection":
+        frames = read_clip(folder / "eat.mkv")
+        asyncio.run(report_cost("JPEG", FullHdCamera(frames, as_jpeg=True)))
+        asyncio.run(report_cost("pixels", FullHdCamera(frames, as_jpeg=False)))
+    if arguments.only != "cost":
+        report_events(folder / "one-by-one-person-detection.mp4", VISITS)
+        report_events(folder / "bottle-detection.mp4", REMOVALS)
+        for name in ("book.mkv", "eat.mkv"):
+            frames = read_clip(folder / name)
+            report_disturbances(name, frames)
+            report_things(name, frames, arguments.trials, arguments.seed)
+        # The thresholds were not tuned on things in this room.
+        standing = read_clip(folder / "one-by-one-person-detection.mp4")[54 * RATE : 67 * RATE]
+        report_things("a visitor in the room", standing, arguments.trials, arguments.seed)
+
+
+if __name__ == "__main__":
+    main()
