@@ -142,16 +142,16 @@ class RealtimeConnection(Connection):
 
     async def voices(self) -> tuple[str | None, list[Voice]]:
         status = await self.link.ask("voice.status", "voice.status", voice_id=True, voice_list=True)
-        voices = map(_voice, status.get("voice_list") or ())
-        return status.get("voice_id"), [voice for voice in voices if voice is not None]
+        voices = map(_voice, _list(status, "voice_list"))
+        return _text(status, "voice_id") or None, [voice for voice in voices if voice is not None]
 
     async def set_voice(self, voice: Voice) -> None:
         await self.link.ask("voice.config", "voice.status", voice_id=voice.id, input_language=False)
 
     async def faces(self) -> Faces:
         status = await self.link.ask("face.status", "face.status", face_id=True, face_list=True)
-        faces = status.get("face_list") or ()
-        return Faces(status.get("face_id"), tuple(face for face in faces if isinstance(face, str)))
+        faces = tuple(face for face in _list(status, "face_list") if isinstance(face, str))
+        return Faces(_text(status, "face_id") or None, faces)
 
     async def set_face(self, face: str) -> None:
         await self.link.send("face.config", face_id=face)
@@ -163,8 +163,8 @@ class RealtimeConnection(Connection):
 
     def receive(self, message: Json) -> None:
         name = message["type"].removeprefix("response.")
-        if name == "users.data" and isinstance(users := message.get("users"), list):
-            people = [person for person in map(_person, users) if person is not None]
+        if name == "users.data":
+            people = [person for person in map(_person, _list(message, "users")) if person]
             self.emit(PeopleSeen(tuple(sorted(people, key=lambda person: person.distance))))
         else:
             self._follow_listening(name, message)
@@ -181,14 +181,14 @@ class RealtimeConnection(Connection):
                 self.emit(VoiceHeard())
             case "hear.partial" | "hear.end":
                 final = name == "hear.end"
-                text = without_status_words(str(message.get("text") or ""))
+                text = without_status_words(_text(message, "text"))
                 text = self._stretches.newest(text, final=final)
                 if text or final:
                     self.emit(Transcript(text, final, self._end_silence if final else 0.0))
             # Until this listen has opened, an ending without its id is that of the one before.
             case "listen.end" if ours or opened:
                 self._listen_endings.put(message)
-            case "error" if ours or (not opened and "listen" in str(message.get("message"))):
+            case "error" if ours or (not opened and "listen" in _text(message, "message")):
                 self._listen_endings.put(message)
 
     def _follow_speech(self, name: str, message: Json) -> None:
@@ -210,6 +210,14 @@ class RealtimeConnection(Connection):
                 elif isinstance(text := message.get("text"), str):
                     utterance.progress = len(text.split())
                 self._speech_endings.put(message)
+
+
+def _text(message: Json, key: str) -> str:
+    return value if isinstance(value := message.get(key), str) else ""
+
+
+def _list(message: Json, key: str) -> list[object]:
+    return value if isinstance(value := message.get(key), list) else []
 
 
 def _person(user: object) -> Person | None:

@@ -58,8 +58,7 @@ class RemoteConnection(Connection):
             async with asyncio.timeout(self.link.patience.answer):
                 _, writer = await asyncio.open_connection(address, self._feed_port)
         except ConnectionRefusedError:
-            with contextlib.suppress(Refused):
-                await self.link.call("get")  # raises if it is the whole robot that is gone
+            await self._send("get")  # raises if it is the whole robot that is gone
             return True
         except OSError:
             return False
@@ -86,13 +85,12 @@ class RemoteConnection(Connection):
     async def listen(self, setup: Setup) -> None:
         # Some robots speak on after `say/stop`, and would hear themselves.
         await _ends_within(self._speech, self._speech_should_end - now())
-        await self.link.call("listen_stop_post")  # a leftover listen makes the robot deaf
-        request = self.link.call("listen_get", _LONGEST_LISTEN, language=setup.language)
+        await self._send("listen_stop_post")  # a leftover listen makes the robot deaf
+        request = self.link.status("listen_get", _LONGEST_LISTEN, language=setup.language)
         self._listen = self._start(request)
-        status = await asyncio.shield(self._listen)
-        message = status.message or ""
+        success, message = await asyncio.shield(self._listen)
         text = without_status_words(message)
-        if message == "FAILED" or (text and status.success is False):
+        if message == "FAILED" or (text and not success):
             raise Refused("The robot could not listen.")
         if text:
             self.emit(Transcript(text, silence=END_SILENCE))
@@ -102,7 +100,7 @@ class RemoteConnection(Connection):
 
     async def say(self, utterance: Utterance) -> None:
         if self._listen is not None and not self._listen.done():
-            await self.link.call("listen_stop_post")
+            await self._send("listen_stop_post")
         length = _SYNTHESIS + _SECONDS_A_WORD * len(utterance.words)
         self._speech_began, self._speech_should_end = now(), now() + length
         timeout = self.link.patience.synthesis + utterance.longest + self.link.patience.answer
@@ -175,10 +173,15 @@ class RemoteConnection(Connection):
         if not request.cancelled():
             request.exception()  # `watch` notices a lost robot; nobody else may be waiting
 
+    async def _send(self, name: str) -> None:
+        """For calls whose answer does not matter: a robot may object to a needless stop."""
+        with contextlib.suppress(Refused):
+            await self.link.call(name)
+
     async def _stop(self, request: asyncio.Task[Any] | None, name: str) -> None:
         """Each request has its own socket, so a stop can overtake the one it is meant for."""
         for _ in range(3):
-            await self.link.call(name)
+            await self._send(name)
             if await _ends_within(request, 0.05):
                 return
 

@@ -45,9 +45,16 @@ class RemoteLink:
         except (ApiException, ValueError, TypeError):
             raise Refused(f"The robot did not carry out {name}.") from None
 
+    async def status(
+        self, name: str, /, timeout: float | None = None, **parameters: Any
+    ) -> tuple[bool, str]:
+        """Make a call that answers with its success and a message."""
+        status = await self.call(name, timeout, **parameters) or swagger_client.Status()
+        return status.success is not False, status.message or ""
+
     async def order(self, name: str, /, timeout: float | None = None, **parameters: Any) -> None:
-        """Make a call that answers with a status, and insist on success."""
-        if (await self.call(name, timeout, **parameters)).success is False:
+        success, _ = await self.status(name, timeout, **parameters)
+        if not success:
             raise Refused(f"The robot did not carry out {name}.")
 
     def close(self) -> None:

@@ -67,15 +67,14 @@ class RemoteTrials:
         return await self._outcome(name, **parameters)
 
     async def _outcome(self, name: str, **parameters: object) -> str:
-        began = now()
+        began, timeout = now(), 2 * self._patience.synthesis
         try:
-            status = await self._link.call(name, 2 * self._patience.synthesis, **parameters)
+            success, message = await self._link.status(name, timeout, **parameters)
         except Unreachable:
             outcome = "no answer"
         except Refused:
             outcome = "an HTTP error"
         else:
-            message = status.message or ""
             heard = name == "listen_get" and without_status_words(message)
-            outcome = f"success={status.success}, {'a transcript' if heard else repr(message)}"
+            outcome = f"success={success}, {'a transcript' if heard else repr(message)}"
         return f"{outcome} after {now() - began:.1f} s"
