@@ -31,7 +31,7 @@ class MqttSettings(Section):
     password: SecretStr | None = None
     """That user's password."""
     password_file: FilePath | None = None
-    """A file that holds the password."""
+    """A file that holds the password. Spaces and line breaks around it are ignored."""
     tls: bool = False
     """Encrypt the connection and verify the broker. `ca_file` or `cert_file` also turns it on."""
     ca_file: FilePath | None = None

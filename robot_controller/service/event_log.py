@@ -61,4 +61,5 @@ class EventLog:
         if event.component in self._failing:
             self._failing.remove(event.component)
             return INFO, f"Working again: {name}. {event.detail}".rstrip()
-        return (INFO, f"{name.capitalize()}: {event.detail}") if event.detail else (DEBUG, "")
+        is_news = event.detail not in ("", "none") and event.component not in ("records", "web")
+        return INFO if is_news else DEBUG, f"{name.capitalize()}: {event.detail}"

@@ -23,7 +23,7 @@ from tests.support.running import free_port, running, until
 
 def _program(name):
     path = shutil.which(name, path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
-    assert path, f"{name} is needed: apt-get install mosquitto openssl"
+    assert path, f"{name} is needed: apt-get install mosquitto mosquitto-clients openssl"
     return path
 
 
@@ -39,6 +39,7 @@ class Mosquitto:
         self.port, self._open_port = free_port(), free_port()
         self.settings = {"host": "127.0.0.1", "port": self.port}
         lines = [f"user {getpass.getuser()}", "per_listener_settings true", "set_tcp_nodelay true"]
+        lines += ["max_queued_messages 100000"]
         lines += [f"listener {self._open_port} 127.0.0.1", "allow_anonymous true"]
         lines += [f"listener {self.port} 127.0.0.1", f"allow_anonymous {not password}".lower()]
         if password:

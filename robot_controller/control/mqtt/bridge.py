@@ -9,7 +9,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 from robot_controller.commands import Send
 from robot_controller.concurrency import Channel, now
 from robot_controller.config.mqtt import MqttSettings
-from robot_controller.control.mqtt.connection import Broker, BrokerError
+from robot_controller.control.mqtt.connection import Broker, BrokerError, incoming
 from robot_controller.control.mqtt.inbox import Inbox
 from robot_controller.control.mqtt.topics import (
     COMMAND,
@@ -118,7 +118,7 @@ class MqttBridge:
         self._bus.report("broker", True, f"{self._broker.address}, under {self._topic('')}")
 
     async def _listen(self, client: aiomqtt.Client, inbox: Inbox) -> None:
-        async for message in client.messages:
+        async for message in incoming(client):
             if message.topic.value == self._topic(COMMAND):
                 if message.payload:  # An empty one only clears a retained message.
                     await inbox.receive(message.payload, retained=message.retain)

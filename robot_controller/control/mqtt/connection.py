@@ -121,9 +121,19 @@ class Broker:
                 return f"{broker} cannot be reached. Start it, or check mqtt.host and port."
 
 
+async def incoming(client: aiomqtt.Client) -> AsyncIterator[aiomqtt.Message]:
+    """`client.messages` alone is slower than the socket, and would lose a stop in a flood."""
+    async for message in client.messages:
+        yield message
+        while not client._queue.empty():
+            yield client._queue.get_nowait()
+
+
 def _password(settings: MqttSettings) -> str | None:
     if settings.password_file:
-        return read_text_file(settings.password_file).strip("\r\n")
+        if not (password := read_text_file(settings.password_file).strip()):
+            raise UsageError(f"{settings.password_file} is empty. Put the MQTT password in it.")
+        return password
     return settings.password.get_secret_value() if settings.password else None
 
 

@@ -18,6 +18,7 @@ MAX_RATE = 20
 """Commands of one kind in a second. A chatty sensor's notes thus never crowd out a stop."""
 ID_SECONDS = 600
 _COMMAND_SECONDS, _ATTACH_SECONDS = 10, 180
+_SLICE = 400_000
 
 Id = str | int
 
@@ -39,7 +40,7 @@ class Inbox:
             identifier = _take_id(data)
             if retained:
                 raise CommandError("A retained command is never carried out. Send it unretained.")
-            command = parse_command(_with_bytes(data))
+            command = parse_command(await _with_bytes(data))
             self._admit(command, identifier)
         except CommandError as error:
             self._answer(identifier, None, str(error))
@@ -108,10 +109,15 @@ def _take_id(data: dict[str, Any]) -> Id | None:
     raise CommandError("id: should be a whole number, or text of at most 100 characters")
 
 
-def _with_bytes(data: dict[str, Any]) -> dict[str, Any]:
+async def _with_bytes(data: dict[str, Any]) -> dict[str, Any]:
+    """Decoded a slice at a time: a thread would not help, since decoding holds Python's lock."""
     if not isinstance(data.get("data"), str):
         return data
-    try:
-        return data | {"data": binascii.a2b_base64("".join(data["data"].split()), strict_mode=True)}
-    except ValueError:
-        raise CommandError("data: should be the file's bytes in base64") from None
+    encoded, slices = data["data"].replace("\n", "").replace("\r", ""), []
+    for start in range(0, len(encoded), _SLICE):
+        try:
+            slices.append(binascii.a2b_base64(encoded[start : start + _SLICE], strict_mode=True))
+        except ValueError:
+            raise CommandError("data: should be the file's bytes in base64") from None
+        await asyncio.sleep(0)
+    return data | {"data": b"".join(slices)}

@@ -21,7 +21,7 @@ from robot_controller.service.doctor.findings import Check, Outcome, Outcomes
 
 # Two pictures, since a blind model could guess one.
 _COLOURS = {"green": (0, 170, 0), "yellow": (255, 225, 0)}
-_SLOW_SECONDS = 2.0
+_SLOW_SECONDS, _SLOW_SECONDS_SEEING_AHEAD = 2.0, 6.0
 _DOWNLOAD_SECONDS = 1800
 _SHUTDOWN_WARNING = datetime.timedelta(days=60)
 
@@ -99,9 +99,10 @@ def _speed(wait: float, settings: ModelSettings) -> Outcome:
     measured = f"Its first token took {wait:.2f} s."
     if wait <= _SLOW_SECONDS:
         return "ok", measured
-    if settings.sees_ahead:
+    if settings.sees_ahead and wait <= _SLOW_SECONDS_SEEING_AHEAD:
         return "ok", f"{measured} In a conversation it is given pictures ahead, and is quicker."
-    remedy = "a lower reasoning_effort" if settings.is_hosted else "warm = true, a GPU"
+    local_remedy = "a GPU" if settings.sees_ahead else "warm = true, a GPU"
+    remedy = "a lower reasoning_effort" if settings.is_hosted else local_remedy
     return "warning", f"{measured} Visitors will wait. Try {remedy} or a smaller model."
 
 

@@ -124,8 +124,18 @@ async def test_large_messages_up_to_and_beyond_the_limits(broker):
     assert done == [commands.Attach(source="photo", data=photo), commands.Stop()]
 
 
+async def test_a_stop_gets_through_a_flood(broker):
+    flood = b'{"command": "note", "text": "21 degrees"}\n' * 5000 + b'{"command": "stop"}\n'
+    async with bridged(broker.settings, commands=True) as (_, done):
+        sender = ["mosquitto_pub", "-h", "127.0.0.1", "-p", str(broker.port), "-l"]
+        # It holds the loop, so the whole flood is waiting when the bridge next reads.
+        subprocess.run([*sender, "-t", "robot-controller/command"], input=flood, check=True)
+        await until(lambda: commands.Stop() in done)
+    assert len(done) < 5000
+
+
 async def test_a_restart_of_a_guarded_broker_loses_nothing(tmp_path):
-    (tmp_path / "secret").write_bytes("\ufeffpass wörd\r\n".encode())
+    (tmp_path / "secret").write_bytes("\ufeffpass wörd \r\n".encode())
     keys = {"password": None, "password_file": tmp_path / "secret", "commands": True}
     with Mosquitto(tmp_path, password="pass wörd", tls=True, client_certificate=True) as broker:
         async with bridged(broker.settings, **keys) as (bus, done):

@@ -70,7 +70,7 @@ async def test_a_command_saved_by_notepad_works():
         (b'{"command": "say", "text": "\\ud800"}', "JSON object"),
         (b"[" + b"1," * 100_000 + b"1]", "too many values"),
         (b" " * 10_000_001, "10 MB"),
-        ({"command": "dance"}, "'say'"),
+        ({"command": "dance"}, "new_visit"),
         ({"command": ["say"]}, "command"),
         ({"command": "say"}, "text"),
         ({"command": "say", "text": "a" * 4001}, "4000"),
@@ -112,7 +112,7 @@ async def test_a_flood_is_refused_but_does_not_crowd_out_a_stop():
 
 
 async def test_attachments_are_bounded_and_hold_up_nothing():
-    content = bytes(range(256))
+    content = bytes(range(256)) * 2000
     attach = {"command": "attach", "source": "a", "data": base64.encodebytes(content).decode()}
     async with Desk() as desk:
         for _ in range(MAX_ATTACHING):

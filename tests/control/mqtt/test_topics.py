@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -36,6 +37,7 @@ def test_transcripts_have_a_topic_of_their_own_and_are_not_retained():
         ({"prefix": "robots/"}, "empty level"),
         ({"password": "hunter2"}, "needs a username"),
         ({"username": "me", "password_file": "absent"}, "Cannot read absent"),
+        ({"username": "me", "password_file": os.devnull}, "is empty"),
         ({"ca_file": "absent"}, "No such file"),
         ({"ca_file": __file__}, "PEM"),
         ({"cert_file": __file__}, "PEM"),
