@@ -121,7 +121,7 @@ class Difference:
     def _patches(self, among_changed: Mask) -> Iterator[Mask]:
         cells = np.zeros(self.changed.shape, np.uint8)
         cells[self.changed] = among_changed
-        filled = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, _NEIGHBOURS) & self.changed
+        filled = np.where(self.changed, cv2.morphologyEx(cells, cv2.MORPH_CLOSE, _NEIGHBOURS), 0)
         solid = cv2.morphologyEx(filled, cv2.MORPH_OPEN, _NEIGHBOURS)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
         for label in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= SMALLEST_THING * solid.size):
@@ -139,8 +139,8 @@ def _separateness(cells: Mask, with_it: Colours, without: Colours) -> float:
     if not ring.any():
         return 1.0
     weights = cells.astype(np.float32)
-    just_inside = cv2.blur(with_it * weights[..., None], (7, 7))[ring]
-    just_inside /= cv2.blur(weights, (7, 7))[ring][:, None]
+    nearby = cv2.blur(with_it * weights[..., None], (7, 7))[ring]
+    just_inside = nearby / cv2.blur(weights, (7, 7))[ring][:, None]
     contrast = np.median(np.linalg.norm(with_it[cells] - without[cells], axis=1))
     joined = np.linalg.norm(with_it[ring] - just_inside, axis=1) < min(0.4 * contrast, 28)
     return float(np.interp(joined.mean(), (0.1, 0.5, 0.8), (1, 0.1, 0)))
@@ -162,7 +162,8 @@ def _colours(grid: Pixels, gain: Colours) -> Colours:
 
 
 def _bins(colours: Colours) -> Bins:
-    return np.ravel_multi_index(tuple((colours // _BIN).astype(int).T[[1, 2, 0]]), _BINS)
+    lightness, a, b = (colours / _BIN).astype(np.intp).T
+    return np.asarray(np.ravel_multi_index((a, b, lightness), _BINS))
 
 
 def _amounts(bins: Bins) -> Colours:

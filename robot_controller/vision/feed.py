@@ -45,6 +45,7 @@ class Feed:
         self, see: Callable[[View], Awaitable[None]], lose: Callable[[str], None]
     ) -> None:
         """Until cancelled. `lose` gets the cause and the fix, perhaps many times for one fault."""
+        retry = _FIRST_RETRY
 
         def expire() -> None:
             self._expiry = None
@@ -58,7 +59,6 @@ class Feed:
             self._expiry = asyncio.get_running_loop().call_later(self._settings.timeout, expire)
             await see(view)
 
-        retry = _FIRST_RETRY
         try:
             while True:
                 await self._read(pass_on)

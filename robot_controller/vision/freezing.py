@@ -7,8 +7,9 @@ from robot_controller.vision.difference import View
 
 _EVIDENCE = 5
 """Frames in a row that must have shown a sensor's noise."""
-_NOISY = 0.1
+_NOISY = 0.15
 _CUT = 0.5
+"""Shares of the picture that differ slightly from noise, and greatly at a cut."""
 _FEATURELESS = 4.0
 _LONGEST_REPEAT = 0.5
 
@@ -41,8 +42,8 @@ class FreezeDetector:
 
 def _shows_noise(before: View, after: View) -> bool:
     """Whether much of the picture differs, but too slightly to see."""
-    step = cv2.absdiff(before.grid, after.grid)
-    slight = np.count_nonzero((step > 0) & (step < 4))
+    step = cv2.absdiff(before.pixels[::9, ::9], after.pixels[::9, ::9])
+    slight = np.count_nonzero((step > 0) & (step < 8))
     return bool(slight > _NOISY * step.size and np.count_nonzero(step > 16) < _CUT * step.size)
 
 
