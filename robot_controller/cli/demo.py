@@ -1,20 +1,16 @@
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from robot_controller.cli.options import ConfigOption, VideoOption
 
 
-class Api(StrEnum):
-    REALTIME = "realtime"
-    REMOTE = "remote"
-
-
 def demo(
     config: ConfigOption = None,
     video: VideoOption = None,
-    api: Annotated[Api, typer.Option(help="The Furhat API to go through.")] = Api.REALTIME,
+    api: Annotated[
+        Literal["realtime", "remote"], typer.Option(help="The Furhat API to go through.")
+    ] = "realtime",
     browser: Annotated[
         bool | None,
         typer.Option(
@@ -36,4 +32,4 @@ def demo(
 
     configure_logs(verbose=False)
     in_browser = settings.web.enabled and wants_browser() if browser is None else browser
-    run_until_stopped(run_demo(settings, api.value, in_browser=in_browser))
+    run_until_stopped(run_demo(settings, api, in_browser=in_browser))

@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 import math
+from collections.abc import AsyncGenerator
 
 from robot_controller.concurrency import in_background, now, wait_at_most
 from robot_controller.errors import ControllerError
 from robot_controller.events import EventBus, HealthChanged, StatusChanged
 from robot_controller.simulator.furhat import SimulatedFurhat
+from robot_controller.simulator.video import film
 from robot_controller.vision.base import Camera
-from robot_controller.vision.images import Pixels, picture_of, pixels_of
+from robot_controller.vision.images import Pixels
 
-WIDTH = 640
 _STALE_AFTER = 2.5
 _NOTHING = (
     "Nothing to see yet. Turn on the webcam in the console, or drop a video or picture on it."
@@ -33,13 +34,21 @@ class Lens:
         self._shown_at = -math.inf
         self._shown = asyncio.Event()
 
-    def show(self, jpeg: bytes, since: float = -math.inf) -> None:
-        """`since` is when its source started."""
-        if since >= self._source_since or now() - self._shown_at > _STALE_AFTER / 2:
-            self._source_since, self._shown_at = since, now()
+    def show(self, jpeg: bytes, since: float) -> None:
+        """Take a browser's frame. `since` is when its source started."""
+        if self._takes(since):
             self._furhat.show(jpeg)
-            self._furhat.set_camera("live")
-            self._shown.set()
+            self._go_live()
+
+    def _takes(self, since: float) -> bool:
+        if since < self._source_since and now() - self._shown_at < _STALE_AFTER / 2:
+            return False
+        self._source_since, self._shown_at = since, now()
+        return True
+
+    def _go_live(self) -> None:
+        self._furhat.set_camera("live")
+        self._shown.set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
@@ -76,17 +85,19 @@ class Lens:
                 await until(paused=False)
 
     async def _play(self) -> None:
-        while self._footage:
+        while True:
             with contextlib.suppress(ControllerError):
-                async with contextlib.aclosing(self._footage.frames()) as frames:
-                    async for frame in frames:
-                        self.show(await asyncio.to_thread(_jpeg_of, frame))
-                        await asyncio.sleep(self._furhat.timing.frame_interval / 2)
+                await film(self._furhat, self)
             await asyncio.sleep(1)
 
-
-def _jpeg_of(frame: bytes | Pixels) -> bytes:
-    return picture_of(pixels_of(frame, WIDTH), WIDTH).jpeg
+    async def frames(self) -> AsyncGenerator[bytes | Pixels, None]:
+        """The footage, while no browser sends anything."""
+        assert self._footage
+        async with contextlib.aclosing(self._footage.frames()) as frames:
+            async for frame in frames:
+                if self._takes(-math.inf):
+                    yield frame
+                    self._go_live()
 
 
 async def gives_frames(camera: Camera) -> bool:

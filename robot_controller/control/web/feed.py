@@ -82,7 +82,7 @@ class Feed:
 def _item_of(event: Event) -> Item:
     """Prompts are fetched when asked for, and an entry names the one picture that stands for it."""
     pictures = []
-    extra = {}
+    extra: dict[str, Any] = {}
     match event:
         case TurnFinished():
             extra = {"shown": bool(event.prompt)}
