@@ -57,9 +57,11 @@ class Turn:
 class Stagehand:
     """Plays a clip to and fro, so that it has no cut, and draws in what the visitor holds up."""
 
-    def __init__(self, robot, clip):
+    def __init__(self, robot, clip, size):
+        self._rate = round(1 / robot.timing.frame_interval)
         frames = [
-            cv2.resize(frame, (640, 480), interpolation=cv2.INTER_AREA) for frame in read_clip(clip)
+            cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
+            for frame in read_clip(clip, self._rate)
         ]
         self._robot, self._frames = robot, frames + frames[-2:0:-1]
         self._thing, self._from, self._until = None, 0.0, 0.0
@@ -81,7 +83,7 @@ class Stagehand:
             if now() < self._until:
                 frame = hold_up(frame, self._thing, now() - self._from)
             self._robot.show((await asyncio.to_thread(cv2.imencode, ".jpg", frame))[1].tobytes())
-            await asyncio.sleep(start + (index + 1) / 10 - now())
+            await asyncio.sleep(start + (index + 1) / self._rate - now())
 
 
 def _difference(frame, thing):
@@ -133,7 +135,7 @@ class Booth:
     async def _turn(self, text, chance, things):
         robot, calls = self.robot, self.model.calls
         first_call = len(calls)
-        thing = await asyncio.to_thread(self.stagehand.pick_thing, chance)
+        thing = things and await asyncio.to_thread(self.stagehand.pick_thing, chance)
         # Some things are put down again before the turn is over, and some during the answer.
         seconds, middle = chance.choice([1.0, 4.0]), len(text.split()) // 2 - 1
 
@@ -163,7 +165,7 @@ class Booth:
         return Turn(
             gap=gap,
             reaction=reacted and reacted - ended,
-            saw_thing=any(_shows(jpeg, thing) for jpeg in answer.pictures),
+            saw_thing=things and any(_shows(jpeg, thing) for jpeg in answer.pictures),
             answer_tokens=answer.prompt_tokens,
             all_tokens=sum(call.prompt_tokens for call in calls[first_call:]),
             requests=sum(not call.is_summary for call in calls[first_call:]),
@@ -175,12 +177,12 @@ def _opens(call, spoken):
 
 
 @contextlib.asynccontextmanager
-async def booth(launcher, clip, seed=0, timing=None, reply=scripted_reply):
+async def booth(launcher, clip, seed=0, timing=None, reply=scripted_reply, size=(640, 480)):
     async with (
         SimulatedFurhat(seed=seed, timing=timing or Timing()) as robot,
         ModelServer(reply=reply) as model,
     ):
-        stagehand = Stagehand(robot, clip)
+        stagehand = Stagehand(robot, clip, size)
         with tempfile.TemporaryDirectory() as name, Path(name, "log").open("w+") as log:
             folder = Path(name)
             async with running(stagehand.run()):

@@ -1,4 +1,4 @@
-"""The gap from a visitor's last word to the answer's first sound, for this service and its peers."""
+"""The gap from a visitor's last word to the answer's first sound, here and in peers."""
 
 import argparse
 import asyncio

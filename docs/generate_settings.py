@@ -19,10 +19,10 @@ INTRODUCTION = """\
 <!-- Written by `make docs`. Edit the docstrings in robot_controller/config/ instead. -->
 
 A flag beats a variable such as `ROBOT_CONTROLLER_ROBOT__HOST`, which beats the TOML file given by
-`--config`, which beats the default. Lists and tables in variables are JSON. Relative paths in a file
-start at that file's folder. Write Windows paths in single quotes. Settings, persona, key and script
-files are UTF-8, of at most 1 MB. An unknown or ill-typed setting stops the program with exit code 2.
-[`config/`](../config) has commented examples.
+`--config`, which beats the default. Lists and tables in variables are JSON. Relative paths in a
+file start at that file's folder. Write Windows paths in single quotes. Settings, persona, key and
+script files are UTF-8, of at most 1 MB. An unknown or ill-typed setting stops the program with exit
+code 2. [`config/`](../config) has commented examples.
 """
 
 
