@@ -50,6 +50,8 @@ class Host:
         self._expression = Expression(stage.robot)
         self._changed = asyncio.Event()
         self._voice_began: float | None = None
+        self._cut_off_at = -math.inf
+        """Speech that began before then belongs to a visit that was ended in its midst."""
         self._setup: robot.Setup | None = None
         self._listening: bool | None = None
 
@@ -122,7 +124,8 @@ class Host:
             return
         await visit.end(reason)
         self.visit = None
-        self.presence.visit_ended()
+        if reason not in ("left", "silence"):
+            self._cut_off_at = now()
         if visit.participant is not None or not self.stage.keep_steering:
             self.stage.steering = None
         self.refresh()
@@ -150,8 +153,11 @@ class Host:
                 await self.end_visit(reason)
             elif not (visit.participant and self.settings.study.opening) and not visit.ending:
                 self.welcome(visit)
-        connected = self.stage.speaker.connected.is_set()
-        if not self.visit and self.takes_visitors and connected and self.presence.arrived(now()):
+        if self.visit:
+            return
+        if not self.stage.speaker.connected.is_set():
+            self.presence.people((), now())  # the last report may be hours old by its return
+        elif self.takes_visitors and self.presence.arrived(now()):
             self.welcome(self.start_visit())
 
     def _reached_limit(self, visit: Visit) -> bool:
@@ -191,7 +197,8 @@ class Host:
         if onset is None:
             onset = now() - transcript.silence - _FASTEST_WORD * len(words_of(transcript.text))
         self._voice_began = None if transcript.final else onset
-        text = self.stage.speaker.echo.without_echo(transcript.text, onset) if self._hears() else ""
+        wanted = self._hears() and onset >= self._cut_off_at
+        text = self.stage.speaker.echo.without_echo(transcript.text, onset) if wanted else ""
         if words_of(text):
             if self.visit is None:
                 self.start_visit()

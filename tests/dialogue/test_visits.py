@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from robot_controller.events import VisitEnded, VisitStarted
 from tests.support.rehearsal import REPLY, ScriptedModel, rehearsal, virtual_time
 
@@ -110,3 +112,69 @@ async def test_nothing_reaches_the_next_visit_even_with_a_summary_in_flight():
         await scene.turn("Who was here before")
     assert "walrus" not in scene.shown().text
     assert scene.shown().pictures == ["room"]
+
+
+async def newcomer_is_greeted_afresh(scene, *distances):
+    scene.robot.see_people(*distances)
+    await scene.settle()
+    return scene.turns[-1].kind == "greeting" and "walrus" not in scene.shown().text
+
+
+@pytest.mark.parametrize("bystander", [1.9, 2.7])
+async def test_a_bystander_does_not_hand_a_visit_on_to_a_newcomer(bystander):
+    async with rehearsal() as scene:
+        scene.robot.see_people(1.0, bystander)
+        await scene.turn("My code word is walrus")
+        scene.robot.see_people(bystander)
+        await asyncio.sleep(21)
+        assert await newcomer_is_greeted_afresh(scene, 1.0, bystander)
+
+
+async def test_a_goodbye_from_out_of_view_does_not_hand_the_visit_on():
+    async with rehearsal() as scene:
+        scene.robot.see_people(1.0)
+        await scene.turn("My code word is walrus")
+        scene.robot.see_people()
+        await scene.turn("Goodbye then, little robot")
+        await asyncio.sleep(5)
+        assert await newcomer_is_greeted_afresh(scene, 1.0)
+
+
+async def test_a_visitor_who_steps_back_or_is_joined_keeps_the_visit():
+    async with rehearsal() as scene:
+        for distances in ([1.0], [2.5], [1.0], [1.0, 1.2], [1.2]):
+            scene.robot.see_people(*distances)
+            await asyncio.sleep(15)
+            await scene.turn("Still here")
+        assert reasons(scene) == []
+
+
+async def test_a_long_quiet_visitor_whose_id_flickers_keeps_the_visit():
+    async with rehearsal() as scene:
+        for _ in range(10):
+            scene.robot.see_people(1.0)
+            await asyncio.sleep(6)
+            scene.robot.see_people()
+            await asyncio.sleep(1)
+        assert reasons(scene) == []
+
+
+async def test_someone_who_is_there_after_a_long_outage_is_greeted():
+    async with rehearsal() as scene:
+        scene.robot.see_people(1.0)
+        await scene.turn("My code word is walrus")
+        scene.robot.disconnect()
+        await asyncio.sleep(3600)
+        scene.robot.connect()
+        assert await newcomer_is_greeted_afresh(scene, 1.0)
+
+
+async def test_words_that_began_in_one_participants_visit_do_not_reach_the_next():
+    async with rehearsal() as scene:
+        speaking = asyncio.create_task(scene.turn("My code word is walrus"))
+        await asyncio.sleep(1)
+        await scene.send("new_visit")
+        await speaking
+        await scene.turn("Who was here before")
+    assert [turn.heard for turn in scene.turns] == ["Who was here before"]
+    assert "walrus" not in scene.shown().text
