@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from robot_controller.dialogue.robot_turn import RobotTurn
-from robot_controller.dialogue.tasks import Tasks, cancel_once
+from robot_controller.dialogue.tasks import Tasks
 from robot_controller.errors import CommandError
 
 MAX_WAITING = 20
@@ -23,7 +23,7 @@ class Floor:
     @property
     def turns(self) -> list[RobotTurn]:
         """Those that have not been stopped, in order."""
-        return [turn for turn, task in self._turns.items() if not task.cancelling()]
+        return [turn for turn, task in self._turns.items() if task not in self._tasks.cancelled]
 
     def check_room(self) -> None:
         if len(self._turns) >= MAX_WAITING:
@@ -45,7 +45,7 @@ class Floor:
 
     def stop(self, *turns: RobotTurn) -> None:
         for turn in turns:
-            cancel_once(self._turns[turn])
+            self._tasks.cancel(self._turns[turn])
 
     def earlier(self) -> list[asyncio.Task[None]]:
         return list(self._turns.values())

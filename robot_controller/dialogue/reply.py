@@ -29,8 +29,6 @@ class Reply:
         self._gestures = gestures
         self._sentences: list[Sentence] = []
         self._grew = asyncio.Event()
-        self.ready = asyncio.Event()
-        """Set at the first sentence, or when none will come."""
         self.done = False
         self.generated = ""
         self.prompt: Prompt | None = None
@@ -41,16 +39,25 @@ class Reply:
         self.first_token_at: float | None = None
         self.first_sentence_at: float | None = None
 
+    async def sentence(self, index: int) -> Sentence | None:
+        """Wait for it. None if the reply ends before it. Cancelling is safe."""
+        while index >= len(self._sentences):
+            if self.done:
+                return None
+            self._grew.clear()
+            await self._grew.wait()
+        return self._sentences[index]
+
     async def sentences(self) -> AsyncIterator[Sentence]:
-        """Always from the start, so that a withdrawn answer can be given after all."""
         index = 0
-        while index < len(self._sentences) or not self.done:
-            if index < len(self._sentences):
-                yield self._sentences[index]
-                index += 1
-            else:
-                self._grew.clear()
-                await self._grew.wait()
+        while sentence := await self.sentence(index):
+            yield sentence
+            index += 1
+
+    def close(self) -> None:
+        """No more will come, whether or not `generate` got to run."""
+        self.done = True
+        self._grew.set()
 
     async def generate(
         self, build: Callable[[], Prompt], limits: Limits, visit: str | None
@@ -79,9 +86,7 @@ class Reply:
                     return
                 second_chance = False
         finally:
-            self.done = True
-            self.ready.set()
-            self._grew.set()
+            self.close()
 
     def _continuation(self) -> tuple[Message, ...]:
         if not self._sentences:
@@ -118,5 +123,4 @@ class Reply:
             if sentence.text or (sentence.gesture and self._sentences):
                 self._sentences.append(sentence)
                 self.first_sentence_at = self.first_sentence_at or now()
-                self.ready.set()
                 self._grew.set()

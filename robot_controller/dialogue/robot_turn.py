@@ -1,13 +1,14 @@
 """One turn of the robot: from waiting for its words to the report of what it said."""
 
 import asyncio
+import contextlib
 import random
 import time
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from robot_controller.concurrency import now, wait_at_most
+from robot_controller.concurrency import now
 from robot_controller.config.settings import Settings
 from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.reply import Reply
@@ -17,6 +18,8 @@ from robot_controller.events import ReplyProposed, Speaking, Timings, TurnFinish
 from robot_controller.models.base import Usage
 
 _FILLER_INTERVAL = 7.0
+_LONGEST_BREAK = 2.5
+"""Seconds between sentences, after which the robot would seem to have finished."""
 
 Kind = Literal["answer", "greeting", "line", "operator"]
 
@@ -62,7 +65,7 @@ class RobotTurn:
                 await self._await_approval()
         if self.question.text:
             await asyncio.sleep(self._earliest - now())
-        async for sentence in self._sentences():
+        async for sentence in self._sentences(_LONGEST_BREAK):
             await self._say(sentence)
         self.completed = True
 
@@ -75,43 +78,48 @@ class RobotTurn:
         return self.question.speech_ended + self.settings.turns.min_gap
 
     async def _await_reply(self, reply: Reply) -> None:
-        expression = self.settings.expression
         if self.kind == "greeting" and self.stage.mode != "approve":
-            await wait_at_most(reply.ready, self.settings.visits.greeting_wait)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(self.settings.visits.greeting_wait):
+                    await reply.sentence(0)
             if reply.first_sentence_at is None:
                 self.text = self.language.greeting
             return
-        due = max(self.question.turn_ended + expression.filler_after, self._earliest)
-        while (
-            expression.fillers
-            and self.question.text
-            and not await wait_at_most(reply.ready, due - now())
-        ):
+        due = self.question.turn_ended + self.settings.expression.filler_after
+        await self._fill_until(reply, 0, max(due, self._earliest))
+
+    async def _fill_until(self, reply: Reply, index: int, due: float) -> Sentence | None:
+        """Wait for that sentence, with a filler when it is `due` and now and then after."""
+        fillers, stage = self.language.fillers, self.stage
+        while self.settings.expression.fillers and self.question.text:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout_at(due):
+                    return await reply.sentence(index)
             self._filled = True
-            filler = self.language.fillers[
-                next(self.stage.filler_count) % len(self.language.fillers)
-            ]
-            self.stage.bus.publish(Speaking(self.visit, filler, filler=True))
-            await self.stage.speaker.say(filler, lambda: None, lambda spoken: None)
+            filler = fillers[next(stage.filler_count) % len(fillers)]
+            stage.bus.publish(Speaking(self.visit, filler, filler=True))
+            await stage.speaker.say(filler, lambda: None, lambda spoken: None)
             due = now() + _FILLER_INTERVAL
-        await reply.ready.wait()
+        return await reply.sentence(index)
 
     async def _await_approval(self) -> None:
-        text = " ".join([sentence.text async for sentence in self._sentences()]).strip()
+        text = " ".join([each.text async for each in self._sentences(_FILLER_INTERVAL)]).strip()
         self.proposal = random.getrandbits(31)
         self._enter("approval")
         self.stage.bus.publish(ReplyProposed(self.visit or "", self.proposal, text))
         await self._approved.wait()
         self._enter("thinking")
 
-    async def _sentences(self) -> AsyncIterator[Sentence]:
+    async def _sentences(self, patience: float) -> AsyncIterator[Sentence]:
         reply, text = self.reply, self.text
         self._apologised = text is None and reply is not None and reply.first_sentence_at is None
         if text is not None:
             sentences = self._verbatim(text)
         elif reply is not None and not self._apologised:
-            async for sentence in reply.sentences():
-                yield sentence
+            index = 0
+            while next_one := await self._fill_until(reply, index, now() + patience):
+                yield next_one
+                index += 1
             return
         elif reply and reply.error and reply.error.fault in ("misconfigured", "over_budget"):
             sentences = [Sentence(self.language.out_of_order)]

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Coroutine
 from typing import Any
+from weakref import WeakSet
 
 
 class Tasks:
@@ -13,6 +14,8 @@ class Tasks:
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()
+        self.cancelled: WeakSet[asyncio.Task[None]] = WeakSet()
+        """`Task.cancelling` cannot tell: it is also true while a timeout of the task fires."""
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -20,11 +23,17 @@ class Tasks:
         task.add_done_callback(self._finished)
         return task
 
+    def cancel(self, task: asyncio.Task[None]) -> None:
+        """Only once, since a second cancellation would cut short its tidying up."""
+        if task not in self.cancelled:
+            self.cancelled.add(task)
+            task.cancel()
+
     async def stop(self) -> None:
         """Cancel them all and wait for them."""
         while self._running:
             for task in self._running:
-                cancel_once(task)
+                self.cancel(task)
             await asyncio.wait(self._running)
             await asyncio.sleep(0)  # their done callbacks
 
@@ -33,9 +42,3 @@ class Tasks:
         if not task.cancelled() and (error := task.exception()):
             context = {"message": "A task of the dialogue failed", "exception": error}
             task.get_loop().call_exception_handler(context)
-
-
-def cancel_once(task: asyncio.Task[None]) -> None:
-    """A second cancellation would cut short the task's tidying up."""
-    if not task.cancelling():
-        task.cancel()

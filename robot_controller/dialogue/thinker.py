@@ -57,13 +57,14 @@ class Thinker:
             await reply.generate(build, memory.limits, self._visit)
 
         self._work[reply] = self._tasks.start(think())
+        self._work[reply].add_done_callback(lambda _: reply.close())
         self._steered[reply] = briefing.steering
         return reply
 
     def drop(self, reply: Reply | None, *, spoken: bool = False) -> None:
         if reply is None or reply not in self._work:
             return
-        self._work.pop(reply).cancel()
+        self._tasks.cancel(self._work.pop(reply))
         self._requests += reply.requests
         steering = self._steered.pop(reply)
         if spoken and reply.prompt:
