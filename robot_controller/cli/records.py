@@ -157,7 +157,7 @@ def replay(
             comparison = Comparison(
                 record, pairs, plan.recorded_with, plan.replayed_with, plan.caveats
             )
-            if pairs:
+            if any(pair.replayed for pair in pairs):
                 Console().print(comparison.table())
                 typer.echo(comparison.summary)
         if len(pairs) < len(plan.script):

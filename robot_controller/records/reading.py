@@ -70,9 +70,9 @@ def read_start(path: Path) -> stored.Start | None:
     header = read_header(path)
     if header is None:
         return None
-    if header.get("version") != stored.VERSION:
+    if isinstance(version := header.get("version"), int) and version > stored.VERSION:
         raise RecordError(
-            f"{path} has record format {header.get('version')}, and this release reads "
+            f"{path} has record format {version}, and this release reads "
             f"{stored.VERSION}. Upgrade robot-controller."
         )
     try:

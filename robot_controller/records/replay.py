@@ -100,12 +100,14 @@ class _Player:
         language = Language.load(turn.language, self._settings)
         spoke_until = turn.speech_ended - self._record.started
         heard_at = spoke_until + turn.stages.turn_end
+        # When they began is not recorded, so it is reckoned from a usual pace.
+        began = spoke_until - _WORD_SECONDS * (turn.heard_words - 1)
+        await self._show([entry for entry in cue.before if entry.at < began], turn)
         if turn.heard:
-            # When they began is not recorded, so it is reckoned from a usual pace.
-            began = spoke_until - _WORD_SECONDS * (turn.heard_words - 1)
             memory.timeline.turn_started = began - _HELD_UP_BEFORE
         for entry in cue.before:
-            self._show(entry)
+            if entry.at >= began:
+                self._add(entry)
         if cue.blind:
             memory.see(Blind())
         if turn.heard:
@@ -114,8 +116,8 @@ class _Player:
 
         pair = Pair(turn, _recorded(cue), None)
         if turn.heard or turn.kind == "greeting":
-            await self._summarise(turn)
             pair = await self._answer(cue, language)
+        await self._show(cue.during, turn)
         said = pair.replayed.text if own_answers and pair.replayed else turn.spoken
         if said:
             said_at = spoke_until + (turn.stages.first_sound or 0)
@@ -123,7 +125,14 @@ class _Player:
         memory.end_turn()
         return pair
 
-    def _show(self, entry: stored.Entry) -> None:
+    async def _show(self, entries: Sequence[stored.Entry], turn: stored.Turn) -> None:
+        """Each summary is awaited when it falls due, so that results do not depend on speed."""
+        await self._summarise(turn)
+        for entry in entries:
+            self._add(entry)
+            await self._summarise(turn)
+
+    def _add(self, entry: stored.Entry) -> None:
         memory = self._memory
         if entry.kind == "frame":
             memory.see(view_in(self._record, entry))
@@ -138,11 +147,10 @@ class _Player:
                 memory.topics.attach(document, entry.at)
 
     async def _summarise(self, turn: stored.Turn) -> None:
-        """Between turns rather than beside them, so that results do not depend on speed."""
         try:
             await self._memory.summariser.catch_up()
         except ModelError as error:
-            self._record.warn(f"A summary before turn {turn.turn} failed: {error}")
+            self._record.warn(f"A summary around turn {turn.turn} failed: {error}")
 
     async def _answer(self, cue: Cue, language: Language) -> Pair:
         turn, controls, memory = cue.turn, cue.controls, self._memory

@@ -91,7 +91,7 @@ def choose(records: Sequence[Record], visit: str | None) -> Record:
 
 
 def _missing_frames(record: Record, script: Sequence[Cue]) -> list[str]:
-    frames = [entry for cue in script for entry in cue.before if entry.kind == "frame"]
+    frames = [entry for cue in script for entry in cue.before + cue.during if entry.kind == "frame"]
     missing = sum(isinstance(view_in(record, frame), Blind) for frame in frames)
     if not frames:
         return ["The record has no frames, as the robot saw none. The replay is blind too."]

@@ -15,6 +15,8 @@ class Cue:
     turn: stored.Turn
     before: list[stored.Entry]
     """Frames, facts and attachments that were new to it."""
+    during: list[stored.Entry]
+    """Those that came too late for it, while the robot thought or spoke."""
     controls: stored.Controls | None
     blind: bool
     """The camera had been lost or paused."""
@@ -23,7 +25,7 @@ class Cue:
 
 
 def cues(record: Record) -> Iterator[Cue]:
-    """A turn's line is written when it ends, so what came while the robot spoke must wait."""
+    """A turn's line is written when it ends, so it follows entries that its reply never saw."""
     entries: list[stored.Entry] = []
     changes: list[stored.Controls] = []
     controls = None
@@ -46,8 +48,8 @@ def cues(record: Record) -> Iterator[Cue]:
                 count = sum(e.id <= max(line.saw) if line.saw else e.time <= asked for e in entries)
                 blind = bool(line.saw) and frames.isdisjoint(line.saw)
                 by_operator = line.kind == "operator" or line.spoken in typed
-                yield Cue(line, entries[:count], controls, blind, by_operator)
-                del entries[:count], typed[:]
+                yield Cue(line, entries[:count], entries[count:], controls, blind, by_operator)
+                entries, typed = [], []
 
 
 def view_in(record: Record, frame: stored.Entry) -> Keyframe | Blind:

@@ -1,12 +1,25 @@
 import asyncio
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
+from robot_controller.concurrency import now
 from robot_controller.errors import UsageError
+from robot_controller.events import TimelineChanged
 from tests.support.model_server import INSTANT, ModelServer
-from tests.support.visits import SAMPLE, cli, everything_in, read_csv, record, whole_visit
+from tests.support.visits import (
+    SAMPLE,
+    cli,
+    everything_in,
+    frame,
+    read_csv,
+    record,
+    started,
+    turn,
+    whole_visit,
+)
 
 RECORDS = Path("records")
 RED, BLUE = "ea0c64165b1f5cd9d39d", "f9af4c7d2bba9a8820a4"
@@ -79,6 +92,28 @@ async def test_old_frames_are_summarised_anew(sample, server):
     _, summary, second = server.calls
     assert summary.is_summary and summary.pictures == [kept(RED)]
     assert "You saw: New" in second.text and "Someone holds" not in second.text
+
+
+async def test_a_frame_that_came_while_the_robot_spoke_has_the_effect_that_it_had(server):
+    began, at = time.time(), now()
+    earlier, held_up, late = frame("red", at + 1), frame("green", at + 9), frame("blue", at + 12)
+    shown = [TimelineChanged("aa", entry) for entry in (earlier, held_up, late)]
+    await record(
+        RECORDS,
+        [
+            started(visit="aa", time=began),
+            *shown,
+            turn("aa", 1, speech_ended=began + 10, saw=(earlier.id, held_up.id)),
+            turn("aa", 2, speech_ended=began + 20, saw=(held_up.id, late.id)),
+        ],
+        frames=True,
+    )
+    Path("s.toml").write_text("[memory]\nsummarise_at = 3")
+    await replay(server, "--config", "s.toml")
+    first, summary, second = server.calls
+    assert first.pictures[-1] == held_up.keyframe.full.jpeg
+    assert summary.pictures == [earlier.keyframe.full.jpeg]
+    assert second.pictures == [held_up.keyframe.small.jpeg, late.keyframe.full.jpeg]
 
 
 async def test_a_record_without_frames_says_so_and_runs_blind(server):
