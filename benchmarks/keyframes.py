@@ -3,7 +3,8 @@
 python -m benchmarks.keyframes FOLDER
 
 The folder holds book.mkv, eat.mkv, bottle-detection.mp4 and one-by-one-person-detection.mp4 from
-intel-iot-devkit/sample-videos (Intel, CC BY 4.0). The times below are model-labelled.
+intel-iot-devkit/sample-videos (Intel, CC BY 4.0). The times below are model-labelled. The
+thresholds were tuned on these clips with seeds 0 to 7; other seeds give things that they were not.
 """
 
 import argparse
@@ -144,7 +145,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--trials", type=int, default=100, help="things held up in each clip")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=11)
     parser.add_argument("--only", choices=("selection", "cost"))
     arguments = parser.parse_args()
     folder = arguments.folder
@@ -160,7 +161,6 @@ def main():
             frames = read_clip(folder / name)
             report_disturbances(name, frames)
             report_things(name, frames, arguments.trials, arguments.seed)
-        # The thresholds were not tuned on things in this room.
         standing = read_clip(folder / "one-by-one-person-detection.mp4")[54 * RATE : 67 * RATE]
         report_things("a visitor in the room", standing, arguments.trials, arguments.seed)
 

@@ -34,8 +34,11 @@ FOREIGN = 12.0
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _BIN = 4
 _BINS = (64, 64, 18)  # a, b and weighted lightness
-_CHROMA_SPREAD = 5 / _BIN
-_LIGHTNESS_BLUR = np.exp(-0.5 * (np.subtract.outer(*[np.arange(_BINS[2])] * 2) * _BIN / 10) ** 2)
+# How far a colour may stray, in bins, and still be taken for the same thing in another place.
+_CHROMA_SPREAD = 1.25
+_LIGHTNESS_SPREAD = 1.5
+_LEVELS = np.arange(_BINS[2], dtype=np.float32)
+_LIGHTNESS_BLUR = np.exp(-0.5 * ((_LEVELS[:, None] - _LEVELS) / _LIGHTNESS_SPREAD) ** 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,11 +141,12 @@ def _separateness(cells: Mask, with_it: Colours, without: Colours) -> float:
     ring = with_margin(margin) & ~margin
     if not ring.any():
         return 1.0
-    weights = cells.astype(np.float32)
-    nearby = cv2.blur(with_it * weights[..., None], (7, 7))[ring]
-    just_inside = nearby / cv2.blur(weights, (7, 7))[ring][:, None]
-    contrast = np.median(np.linalg.norm(with_it[cells] - without[cells], axis=1))
-    joined = np.linalg.norm(with_it[ring] - just_inside, axis=1) < min(0.4 * contrast, 28)
+    weights = cells.astype(np.float32)[..., None]
+    total = cv2.blur(weights, (7, 7))[ring][:, None]
+    inside, hidden = (cv2.blur(each * weights, (7, 7))[ring] / total for each in (with_it, without))
+    # A faint thing has a faint edge, so each stretch is judged by what it hides there.
+    edge = np.linalg.norm(with_it[ring] - inside, axis=1)
+    joined = edge < np.clip(0.55 * np.linalg.norm(inside - hidden, axis=1), VISIBLE, 28)
     return float(np.interp(joined.mean(), (0.1, 0.5, 0.8), (1, 0.1, 0)))
 
 
@@ -169,5 +173,5 @@ def _bins(colours: Colours) -> Bins:
 def _amounts(bins: Bins) -> Colours:
     """For each bin of colours, how many of the cells are of about that colour."""
     counts = np.bincount(bins, minlength=math.prod(_BINS)).astype(np.float32).reshape(_BINS)
-    amounts = cv2.GaussianBlur(counts, (0, 0), _CHROMA_SPREAD) @ _LIGHTNESS_BLUR.astype(np.float32)
+    amounts = cv2.GaussianBlur(counts, (0, 0), _CHROMA_SPREAD) @ _LIGHTNESS_BLUR
     return np.asarray(amounts, np.float32).ravel()
