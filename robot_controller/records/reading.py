@@ -53,7 +53,7 @@ class Record:
                     if text.endswith(b"\n") and text.strip() and not of_later_release:
                         self.warn(f"{self.path}, line {number} is damaged, and was left out.")
                     continue
-                if isinstance(line, wanted):
+                if type(line) in wanted:
                     yield line
 
     def picture(self, name: stored.PictureName) -> Picture | None:

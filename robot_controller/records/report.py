@@ -44,7 +44,7 @@ class Group:
             self.turns += 1
             self.faults += span.turn.fault is not None
             if span.turn.kind == "answer":
-                self.tokens.append(sum(c.tokens.prompt + c.tokens.completion for c in span.calls))
+                self.tokens.append(span.tokens.prompt + span.tokens.completion)
                 if (gap := gap_of(span.turn)) is not None:
                     self.gaps.append(gap)
 

@@ -4,6 +4,7 @@ import csv
 import operator
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def write_csv(
     """Returns the number of rows. With `semicolons`, decimals have commas."""
 
     forms: dict[type, Callable[[Any], str]] = {
-        str: inert,
+        str: lru_cache(100)(inert),  # Most cells repeat the row above.
         bool: {True: "TRUE", False: "FALSE"}.__getitem__,
     }
     if semicolons:

@@ -27,7 +27,8 @@ class Span:
     turn: stored.Turn
     mode: str | None
     failing: set[str]
-    calls: list[stored.Call] = field(default_factory=list)
+    requests: int = 0
+    tokens: stored.Tokens = field(default_factory=stored.Tokens)
     markers: list[stored.Marker] = field(default_factory=list)
     actions: list[str] = field(default_factory=list)
 
@@ -35,7 +36,10 @@ class Span:
         for line in lines:
             match line:
                 case stored.Call():
-                    self.calls.append(line)
+                    self.requests += 1
+                    self.tokens.prompt += line.tokens.prompt
+                    self.tokens.cached += line.tokens.cached
+                    self.tokens.completion += line.tokens.completion
                 case stored.Marker():
                     self.markers.append(line)
                 case stored.Action(ok=True):
@@ -59,6 +63,8 @@ def spans(record: Record) -> Iterator[Span]:
                 span = Span(line, mode, failed)
                 span.take(since)
                 since, failed = [], set(failing)
+            case stored.Call() | stored.Marker() | stored.Action():
+                since.append(line)
             case stored.Controls():
                 mode = line.mode
             case stored.Health(ok=True):
@@ -68,8 +74,6 @@ def spans(record: Record) -> Iterator[Span]:
                 failed.add(line.component)
             case stored.Lost():
                 record.warn(f"{record.path} lacks {line.count} items that could not be stored.")
-            case _:
-                since.append(line)
     if span:
         span.take(since)
         yield span
@@ -101,10 +105,10 @@ def turn_rows(record: Record) -> Iterator[dict[str, Cell]]:
             "cached_tokens": turn.tokens.cached,
             "completion_tokens": turn.tokens.completion,
             "requests": turn.requests,
-            "all_prompt_tokens": sum(call.tokens.prompt for call in span.calls),
-            "all_cached_tokens": sum(call.tokens.cached for call in span.calls),
-            "all_completion_tokens": sum(call.tokens.completion for call in span.calls),
-            "all_requests": len(span.calls),
+            "all_prompt_tokens": span.tokens.prompt,
+            "all_cached_tokens": span.tokens.cached,
+            "all_completion_tokens": span.tokens.completion,
+            "all_requests": span.requests,
             "model": turn.model,
             "fallback": turn.fallback,
             "fault": turn.fault,

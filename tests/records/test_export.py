@@ -28,11 +28,6 @@ from tests.support.visits import (
 RECORDS = Path("records")
 
 
-@pytest.fixture
-def sample():
-    shutil.copytree(SAMPLE, RECORDS)
-
-
 def test_the_sample_as_a_table(sample):
     assert cli("export", "--out", "t.csv").stdout == "Wrote 2 turns of 1 visit to t.csv.\n"
     assert Path("t.csv").read_bytes().startswith(b"\xef\xbb\xbfvisit,participant,condition,")

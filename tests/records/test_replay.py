@@ -1,5 +1,4 @@
 import asyncio
-import shutil
 import time
 from pathlib import Path
 
@@ -23,11 +22,6 @@ from tests.support.visits import (
 
 RECORDS = Path("records")
 RED, BLUE = "ea0c64165b1f5cd9d39d", "f9af4c7d2bba9a8820a4"
-
-
-@pytest.fixture
-def sample():
-    shutil.copytree(SAMPLE, RECORDS)
 
 
 @pytest.fixture
