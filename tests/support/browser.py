@@ -74,11 +74,15 @@ class Console:
         await self.page.get_by_label("Text", exact=True).fill(text)
         await self.page.keyboard.press("Enter")
 
-    async def ask(self, text):
-        """Type as the visitor, and return the model's call once the turn is shown."""
+    async def answer_to(self, text):
+        """Type as the visitor, and wait until the turn is shown."""
         before = await self.page.locator(".turn").count()
         await self.type("Visitor", text)
         await expect(self.page.locator(".turn")).to_have_count(before + 1)
+
+    async def ask(self, text):
+        """The model's call that answered it."""
+        await self.answer_to(text)
         return [call for call in self.model.calls if not call.is_summary][-1]
 
     async def click(self, name):

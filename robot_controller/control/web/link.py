@@ -21,7 +21,7 @@ class Link:
     """The token is part of the path. A cookie would also go to every other port of the host."""
 
     def __init__(self, settings: WebSettings) -> None:
-        self.file = None if sys.stderr.isatty() else _file_for(settings)
+        self.file = None if sys.stderr and sys.stderr.isatty() else _file_for(settings)
         """Where it is kept when there is no terminal to print it on."""
         self.token = (
             settings.token.get_secret_value()

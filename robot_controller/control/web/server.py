@@ -61,6 +61,7 @@ class WebServer:
                 "lines": list(settings.wizard.lines.items()),
                 "gestures": list(settings.wizard.gestures.items()),
                 "has_broker": settings.mqtt.host is not None,
+                "loads_model": settings.model.provider == "embedded",
                 "max_upload": MAX_BYTES,
             }
         )
@@ -97,8 +98,12 @@ class WebServer:
         with self._bus.subscribe(capacity=10_000) as events:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._serve())
-                async for event in events:
-                    if event is not self._link_notice:
+                try:
+                    async for event in events:
+                        if event is not self._link_notice:
+                            self._feed.take(event)
+                finally:
+                    for event in events.drain():
                         self._feed.take(event)
 
     async def _serve(self) -> None:

@@ -116,6 +116,5 @@ function suspend(suspended) {
   wantWebcam(webcamWanted);
 }
 
-on("hello", () => suspend(false));
 on("status_changed", ({ state }) => suspend(state === "paused"));
 on("lost", () => suspend(true));

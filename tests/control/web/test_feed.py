@@ -84,6 +84,13 @@ async def test_nothing_of_a_visit_is_kept_once_it_ends(start_site):
         assert (await site.ask(f"pictures/{picture(b'face').id}"))[0] == 404
 
 
+async def test_open_consoles_hear_of_the_visit_that_a_shutdown_ends(start_site):
+    async with start_site() as site:
+        socket = await site.connect()
+        site.bus.publish(ENDED)
+    assert "visit_ended" in [event["type"] async for batch in socket for event in batch.json()]
+
+
 async def test_a_replaced_frame_is_kept_only_for_a_reply_that_saw_it(start_site):
     seen, unseen, newest = frame(b"seen"), frame(b"unseen"), frame(b"newest")
     async with start_site() as site:

@@ -23,6 +23,7 @@ const PARTS = {
   records: "Records",
   web: "Console",
 };
+const LOADING = "Loading…";
 const health = new Map();
 
 function showState(state) {
@@ -31,6 +32,9 @@ function showState(state) {
 }
 
 function showHealth() {
+  const loading = health.get("model").detail === LOADING;
+  $("#loading").hidden = !loading;
+  $("#ready").hidden = loading;
   const parts = Object.keys(PARTS).filter((part) => health.has(part));
   $("#health").replaceChildren(
     ...parts.map((part) => {
@@ -42,14 +46,15 @@ function showHealth() {
   );
 }
 
-on("hello", ({ has_broker }) => {
+on("hello", ({ has_broker, loads_model }) => {
   $("#offline").hidden = true;
   showState("starting");
   health.clear();
   for (const part of ["robot", "camera", "model", "broker"]) {
-    const detail = part === "broker" && !has_broker ? "Not in use" : "No word yet";
-    health.set(part, { ok: null, detail });
+    health.set(part, { ok: null, detail: "No word yet" });
   }
+  if (!has_broker) health.get("broker").detail = "Not in use";
+  if (loads_model) health.get("model").detail = LOADING;
   showHealth();
 });
 
