@@ -6,10 +6,12 @@ import time
 
 import pytest
 
+from robot_controller.config.dialogue import PersonaSettings
 from robot_controller.config.model import ModelSettings
 from robot_controller.content import Message, pictures_in
 from robot_controller.errors import ControllerError, UsageError
 from robot_controller.events import EventBus
+from robot_controller.memory.persona import Persona
 from robot_controller.models.base import Finished, Usage
 from robot_controller.models.embedded.jobs import Job
 from robot_controller.models.embedded.model import EmbeddedModel
@@ -153,3 +155,9 @@ def test_loops_are_noticed():
     assert is_looping([*range(30), *range(12)])
     assert not is_looping([*range(30), *range(8)])
     assert not is_looping([7] * 3)
+
+
+def test_the_tiny_models_intended_lines_are_not_taken_for_recitals():
+    persona = Persona(PersonaSettings(), tiny=True)
+    for line in ("Sorry, I can't see.", "Hello! You are wearing a yellow hoodie."):
+        assert not persona.is_recited(line)

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from robot_controller.config.dialogue import PersonaSettings
 from robot_controller.config.model import EMBEDDED_MODEL, BudgetSettings, ModelSettings
 from robot_controller.content import Message
 from robot_controller.errors import ControllerError
 from robot_controller.events import EventBus
+from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.models.base import ModelError, Request
 from robot_controller.models.budget import Budget
 from robot_controller.models.embedded.jobs import Interrupted, Job, Jobs
@@ -88,6 +90,13 @@ def test_a_summary_interrupted_inside_the_model_comes_out_the_same(engine, monke
             engine.work(job)
     engine.work(job)
     assert pieces == [expected]
+
+
+@pytest.mark.parametrize("asked", ["What colour is my hoodie?", "What do you see?"])
+def test_without_a_picture_it_does_not_pretend_to_see(engine, asked):
+    opening = Persona(PersonaSettings(), tiny=True).opening_messages(Briefing(), sighted=False)
+    text, _ = work(engine, Request((*opening, Message("user", (asked,)))))
+    assert "can't see" in text
 
 
 def test_too_long_a_prompt_is_an_overflow(engine):

@@ -1,5 +1,6 @@
 """Downloads a model if need be, and loads it onto the best device."""
 
+import gc
 import json
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ def load(name: str, jobs: Jobs) -> PlainEngine:
         transformers.logging.enable_progress_bar()  # type: ignore[no-untyped-call]
         _fetch_shards(name)
         model, processor = _load(name, local_files_only=False)
+    gc.freeze()  # walking these libraries' objects would pause the loop, and delay the exit
     if model.config.model_type not in _CACHED_TYPES:
         return PlainEngine(name, model, processor, jobs)
     pictures = processor.image_processor
