@@ -15,6 +15,7 @@ from robot_controller.robots.wishes import Wishes
 
 _MATERIAL_STEP = 0.1
 """In metres. Smaller moves are the tracker's noise."""
+_WITHDRAWN = Transcript("")
 
 
 class Perception:
@@ -39,12 +40,12 @@ class Perception:
             case _:
                 self.events.put(event)
 
-    def end_stretch(self) -> None:
-        """Withdraw a stretch of speech whose final transcript will not come."""
+    def end_stretch(self, final: Transcript = _WITHDRAWN) -> None:
+        """End a stretch of speech whose final transcript will not come."""
         if self._stretch_deadline is not None:
             self._stretch_deadline.cancel()
             self._stretch_deadline = None
-            self.events.put(Transcript(""))
+            self.events.put(final)
 
     def _hear(self, event: VoiceHeard | Transcript) -> None:
         if (setup := self._wishes.microphone.value) is None:
@@ -53,8 +54,11 @@ class Perception:
             self._stretch_deadline.cancel()
             self._stretch_deadline = None
         if isinstance(event, VoiceHeard) or not event.final:
+            # After this much silence the words so far are all there is, and deserve an answer.
+            silence = setup.end_silence + self._stretch_patience
+            words = event.text if isinstance(event, Transcript) else ""
             self._stretch_deadline = asyncio.get_running_loop().call_later(
-                setup.end_silence + self._stretch_patience, self.end_stretch
+                silence, self.end_stretch, Transcript(words, silence=silence)
             )
         self.events.put(event)
 

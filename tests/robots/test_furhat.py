@@ -15,6 +15,8 @@ from robot_controller.robots.base import (
     Transcript,
     VoiceHeard,
 )
+from robot_controller.robots.perception import Perception
+from robot_controller.robots.wishes import Wishes
 from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Timing, Visitor
 from tests.support.furhat import EAGER, FAST, attached, connected, jpeg
 from tests.support.running import until
@@ -93,6 +95,17 @@ async def test_a_voice_is_followed_by_a_final_whatever_happens(cause):
             await rig.simulated.switch_off()
         await until(lambda: rig.finals == [""])
         speaking.cancel()
+
+
+@pytest.mark.looptime
+async def test_words_whose_final_transcript_never_comes_are_taken_as_final():
+    wishes = Wishes()
+    wishes.setup, wishes.listening = Setup("en-US", end_silence=1), True
+    wishes.update()
+    perception = Perception(wishes, stretch_patience=3)
+    perception.take(Transcript("where is the exit", final=False))
+    await asyncio.sleep(5)
+    assert perception.events.drain()[-1] == Transcript("where is the exit", final=True, silence=4)
 
 
 @pytest.mark.parametrize("quirks", [[], [Quirk.SILENCE_IS_FAILURE, Quirk.SILENCE_IS_EMPTY]])
