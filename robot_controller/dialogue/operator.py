@@ -44,8 +44,9 @@ class Operator:
             arguments["source"] = without_credentials(command.source)
         if isinstance(command, commands.NewVisit) and error:
             arguments = {}  # it names someone else
+        visit_id = visit.id if visit else None
         self._stage.bus.publish(
-            CommandHandled(visit and visit.id, command.command, origin, not error, arguments, error)
+            CommandHandled(visit_id, command.command, origin, not error, arguments, error)
         )
         host.refresh()
         if error:
@@ -159,7 +160,7 @@ class Operator:
             known = ", ".join(host.settings.conditions) or "none"
             raise CommandError(f"There is no such condition. The settings have: {known}.")
         async with host.changing_visits:
-            host.by_appointment = True
+            host.by_appointment = participant is not None or host.settings.study.require_consent
             await host.end_visit("operator")
             if host.settings.study.require_consent:
                 host.awaited = (participant, condition)
@@ -182,7 +183,6 @@ class Operator:
         host = self._host
         if participant is not None:
             condition = await self._assign(participant, condition)
-        host.by_appointment = participant is not None or host.settings.study.require_consent
         host.welcome(host.start_visit(participant, condition))
 
     async def _set_language(self, tag: str) -> None:

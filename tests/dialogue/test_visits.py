@@ -178,3 +178,13 @@ async def test_words_that_began_in_one_participants_visit_do_not_reach_the_next(
         await scene.turn("Who was here before")
     assert [turn.heard for turn in scene.turns] == ["Who was here before"]
     assert "walrus" not in scene.shown().text
+
+
+async def test_a_new_visit_command_that_is_cancelled_leaves_the_robot_open_to_visitors():
+    async with rehearsal() as scene:
+        await scene.send("hear", text="Hello")
+        sending = asyncio.create_task(scene.send("new_visit"))
+        await asyncio.sleep(0)
+        sending.cancel()
+        await asyncio.sleep(5)
+        assert await scene.turn("Is anyone there")
