@@ -22,9 +22,13 @@ async def typed_lines() -> AsyncIterator[str]:
                 yield line.strip()
 
 
+def without_controls(text: str) -> str:
+    """Text that cannot move a terminal's cursor or retitle its window."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+
+
 async def show(text: str, *, problem: bool = False) -> None:
-    """Print text as text: it cannot move the cursor or retitle the window."""
-    text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
+    text = without_controls(text)
     with contextlib.suppress(BrokenPipeError):
         await in_daemon_thread(
             lambda: print(f"{text}\n", end="", file=sys.stderr if problem else None, flush=True)

@@ -1,8 +1,8 @@
 """Turns a timeline into a request. Entries keep their places, so that prefix caches hit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Literal
 
 from robot_controller.attachments.base import Document, Excerpt
@@ -94,19 +94,34 @@ class PromptBuilder:
 
         fixed = [part for message in opening for part in message.parts]
         fixed += [*ending, *(part for parts in frames.values() for part in parts)]
+        fixed += [*self._persona.wording.get("glance", ())] * len(frames)
         shown |= frames | self._texts(self._limits.tokens - estimate_tokens(fixed))
 
         entries = [entry for entry in timeline if entry.id in shown]
-        turns: list[tuple[Role, Sequence[Part]]] = [
-            ("assistant" if isinstance(entry, Said) else "user", shown[entry.id])
-            for entry in entries
-        ]
+        turns = list(self._turns(entries, shown))
         if turns and turns[0][0] == "assistant":
             turns.insert(0, ("user", (self._persona.wording["arrival"],)))
         if ending:
             turns.append(("user", ending))
         messages = (*opening, *_alternating(turns))
         return Prompt(messages, tuple(entry.id for entry in entries), tuple(abridged))
+
+    def _turns(
+        self, entries: Sequence[Entry], shown: Mapping[int, Sequence[Part]]
+    ) -> Iterator[tuple[Role, Sequence[Part]]]:
+        glance = self._persona.wording.get("glance")
+        unanswered = False
+        for entry, following in zip_longest(entries, entries[1:]):
+            yield "assistant" if isinstance(entry, Said) else "user", shown[entry.id]
+            if isinstance(entry, Heard | Said):
+                unanswered = isinstance(entry, Heard)
+            elif (
+                glance
+                and isinstance(entry, Frame)
+                and not (unanswered or isinstance(following, Said))
+            ):
+                yield "user", (glance[0],)
+                yield "assistant", (glance[1],)
 
     def _unanswered(self) -> list[str]:
         timeline = self._timeline

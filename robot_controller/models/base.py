@@ -74,12 +74,16 @@ class Model(Protocol):
 
     async def run(self) -> None:
         """Load, and keep connections warm, until cancelled."""
+        return
 
     async def ready(self) -> None:
         """Wait until a first request would not have to wait for a download or for loading."""
+        return
 
     def warm(self, request: Request) -> None:
         """A hint, which never waits: the next reply's prompt will start like this one."""
+        return
 
     def forget(self) -> None:
         """The visit is over: drop any warming, and whatever is cached of its prompts."""
+        return

@@ -1,7 +1,6 @@
 """Shows a replay's answers beside the recorded ones."""
 
 import dataclasses
-import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from robot_controller.records.reading import Record
 from robot_controller.records.replay import Answer, Pair
 from robot_controller.records.report import render
 from robot_controller.records.spreadsheet import Cell, write_csv
+from robot_controller.stdio import without_controls
 
 _COLUMNS = (
     *("visit", "turn", "kind", "heard"),
@@ -91,7 +91,7 @@ def _cell(answer: Answer | None) -> Text:
 
 def _text(words: str) -> Text:
     """Neither markup nor a terminal's control codes."""
-    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", words))
+    return Text(without_controls(words))
 
 
 def _median(values: Iterable[float | None]) -> str:

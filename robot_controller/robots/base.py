@@ -97,24 +97,31 @@ class Robot(Protocol):
 
     async def run(self) -> None:
         """Stay connected until cancelled; then stop speech, listening and the LED within 1 s."""
+        return
 
     def hush(self) -> None:
         """Stop speaking, so that a running `say` returns at once."""
+        return
 
     def listen(self, wanted: bool) -> None:
         """Keep the microphone open, through silences and final transcripts, or close it."""
+        return
 
     def look(self, gaze: Gaze) -> None:
         """Turn the eyes and head."""
+        return
 
     def gesture(self, name: str) -> None:
         """Start one of `Abilities.gestures`."""
+        return
 
     def light(self, colour: str) -> None:
         """Set the LED to `#RRGGBB`."""
+        return
 
     def set_up(self, setup: Setup) -> None:
         """Take on a language, voice, face and way of listening."""
+        return
 
     async def has_camera(self) -> bool:
         """Wait until it is known. True for a real robot even if its feed is dead."""

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import sys
 import threading
 
@@ -12,6 +11,7 @@ from structlog.typing import EventDict, Processor
 from robot_controller.service.event_log import EventLog
 from robot_controller.service.log_output import BackgroundHandler
 from robot_controller.service.redaction import safe_message, safe_traceback
+from robot_controller.stdio import without_controls
 
 __all__ = ["EventLog", "configure_logs", "printable"]
 
@@ -64,7 +64,7 @@ def configure_logs(verbose: bool) -> None:
 
 def printable(text: str) -> str:
     """A server's words cannot move the cursor or forge a line."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    return without_controls(text).replace("\n", " ")
 
 
 def _log_uncaught(error: BaseException | None) -> None:

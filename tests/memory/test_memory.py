@@ -18,13 +18,14 @@ from robot_controller.models.base import ModelError
 from tests.support.rehearsal import REPLY, ScriptedModel, keyframe, rehearsal, virtual_time
 
 PERSONA = Persona(PersonaSettings())
+TINY = Persona(PersonaSettings(), tiny=True)
 FILE_WORDS = FileWords(frozenset({"picture"}), frozenset({"file"}))
 PHOTO = Document("holiday.jpg", "image", (Page(1, (Picture("photo", 800, 600, b""),)),))
 
 
-def remembered(story, model=None, **memory):
+def remembered(story, model=None, persona=PERSONA, **memory):
     """`F` is a frame, `r` a refreshed one, `H` is heard, `S` said and `A` an attachment."""
-    result = Memory(Settings.model_validate({"memory": memory}), PERSONA, model or ScriptedModel())
+    result = Memory(Settings.model_validate({"memory": memory}), persona, model or ScriptedModel())
     for at, letter in enumerate(story):
         if letter in "Fr":
             result.see(keyframe(f"f{at}", "change" if letter == "F" else "refresh", at))
@@ -98,9 +99,9 @@ def test_the_prompt_grows_only_at_its_end():
     assert remembered("FHSHSH").prompts.build(Briefing()).messages[: len(before)] == before
 
 
-@given(st.text("FFrHSA", max_size=120), st.integers(2, 6))
-def test_any_timeline_gives_a_portable_prompt_within_its_limits(story, cap):
-    memory = remembered(story, max_pictures=cap, prompt_budget=1200)
+@given(st.text("FFrHSA", max_size=120), st.integers(2, 6), st.sampled_from([PERSONA, TINY]))
+def test_any_timeline_gives_a_portable_prompt_within_its_limits(story, cap, persona):
+    memory = remembered(story, persona=persona, max_pictures=cap, prompt_budget=1200)
     messages = memory.prompts.build(Briefing(), "well").messages
     assert re.fullmatch("su(au)*", "".join(message.role[0] for message in messages))
     assert len(pictures(memory)) <= cap
