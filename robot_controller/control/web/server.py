@@ -150,8 +150,9 @@ class WebServer:
 
     async def _health(self, _request: web.Request) -> web.Response:
         alive = self._alive()
+        # Anyone may ask, so the files and folders in use are not named.
         components = {
-            name: {"ok": health.ok, "detail": health.detail}
+            name: {"ok": True} if health.ok else {"ok": False, "detail": health.detail}
             for name, health in self._bus.health.items()
         }
         return web.json_response(

@@ -73,7 +73,9 @@ async def test_frames_fold_into_a_note_and_recapped_dialogue_stays():
     async with open_console(memory=memory, camera={"keyframes": "clock", "interval": 1}) as console:
         page = console.page
         console.furhat.show(jpeg("red"))
+        await expect(page.locator("#view")).to_be_visible()
         await console.ask("My name is Zoë. " + "I like long walks. " * 40)
+        console.furhat.show(jpeg("blue"))
         await loaded(page.locator(".note .folded img").first)
         for _ in range(5):
             await console.ask("And another thing. " * 20)

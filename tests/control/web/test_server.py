@@ -17,9 +17,11 @@ from tests.support.running import free_port, until
 async def test_health_and_metrics_need_no_token(start_site):
     async with start_site() as site:
         site.bus.report("camera", False, "Unplugged.")
+        site.bus.report("records", True, "/home/someone/records")
         status, body = await site.ask("/healthz", headers={"Host": "controller:8080"})
         assert status == 200
         assert json.loads(body)["components"]["camera"] == {"ok": False, "detail": "Unplugged."}
+        assert json.loads(body)["components"]["records"] == {"ok": True}
         assert await site.ask("/metrics") == (200, b"turns 3\n")
         site.alive = False
         assert (await site.ask("/healthz"))[0] == 503
