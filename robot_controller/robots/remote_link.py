@@ -31,7 +31,8 @@ class _PoollessClient(swagger_client.ApiClient):  # type: ignore[misc]
 class RemoteLink:
     def __init__(self, address: str, port: int, patience: Patience) -> None:
         self.patience = patience
-        self._api = swagger_client.FurhatApi(_PoollessClient(f"http://{address}:{port}"))
+        self._url = f"http://{address}:{port}"
+        self._api = swagger_client.FurhatApi(_PoollessClient(self._url))
 
     async def call(self, name: str, /, timeout: float | None = None, **parameters: Any) -> Any:
         """Call the client's `furhat_<name>`. If cancelled, the request still runs its course."""
@@ -58,4 +59,5 @@ class RemoteLink:
             raise Refused(f"The robot did not carry out {name}.")
 
     def close(self) -> None:
-        self._api.api_client.rest_client.pool_manager.clear()
+        # The manager's `clear` would leave the sockets open until the next full collection.
+        self._api.api_client.rest_client.pool_manager.connection_from_url(self._url).close()

@@ -4,6 +4,7 @@ import logging
 import threading
 from dataclasses import replace
 
+import psutil
 import pytest
 from pydantic import ValidationError
 
@@ -199,3 +200,20 @@ async def test_the_remote_client_neither_retries_nor_keeps_threads():
         with pytest.raises(Unreachable):
             await link.call("listen_get")
     assert len(requests) == 1
+
+
+async def test_a_closed_remote_link_leaves_no_socket_for_the_garbage_collector():
+    async with SimulatedFurhat(timing=FAST) as simulated:
+        port = simulated.ports["remote_port"]
+
+        def sockets():
+            connections = psutil.Process().net_connections()
+            return [each for each in connections if each.raddr and each.raddr.port == port]
+
+        link = RemoteLink("127.0.0.1", port, Patience(answer=30))
+        await link.call("gestures_get")
+        # A traceback holds the pool in the same way, after any failed request.
+        pool = link._api.api_client.rest_client.pool_manager.connection_from_host("127.0.0.1", port)
+        assert pool.num_connections == len(sockets()) == 1
+        link.close()
+        assert sockets() == []
