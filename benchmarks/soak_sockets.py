@@ -25,6 +25,8 @@ _FAULTS = (
     *("camera_dead", "camera_frozen", "broker_down", "disk_full") * 2,
     *model_server.FAULTS,
 )
+# At this pace, a visitor who repeats the robot's apology cannot be told from its echo.
+_LINES = [line for line in utterances.TUNING if "say that again" not in line]
 _SETTINGS = {
     **{
         name: {"first_token_timeout": 5, "stall_timeout": 2} for name in ("model", "fallback_model")
@@ -76,7 +78,7 @@ class Crowd:
 
     async def _turn(self, number):
         hall, findings = self._hall, self._findings
-        text = f"{code_word(number)} {self._chance.choice(utterances.TUNING)}"
+        text = f"{code_word(number)} {self._chance.choice(_LINES)}"
         fault = next(self._faults) if self._chance.random() < 0.6 else "none"
         findings.faults[fault] += 1
         async with self._during(fault):

@@ -72,7 +72,8 @@ class AsProcess(Service):
         async for text in self.process.stderr:
             line = json.loads(text) if text.startswith(b"{") else {"event": text.decode()}
             self.log.append(line)
-            if line.get("level") not in ("info", "warning"):
+            # The MQTT library logs an error of its own when a broker dies.
+            if line.get("level") not in ("info", "warning") and line.get("logger") != "mqtt":
                 self.errors.append(line)
 
     async def follow_output(self):
