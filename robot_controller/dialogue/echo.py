@@ -12,6 +12,7 @@ _ECHO_DELAY = 0.3
 _LATE_ECHO_DELAY = 3.0
 """Recognisers can lag, but few people say a whole long sentence back."""
 _LONG_SENTENCE = 6
+_TELLING_RUN = 3
 
 
 @dataclass
@@ -34,20 +35,35 @@ class EchoGuard:
     def without_echo(self, text: str, onset: float) -> str:
         """What is left of a transcript whose voice began at `onset`."""
         heard = words_of(text)
-        matched, reach = _overlap(heard, self._said_since(onset - _ECHO_DELAY))
-        if matched and matched >= 0.6 * reach:
-            if reach == len(heard) or (matched >= 3 and reach == len(heard) - 1):
-                return ""
-            if matched >= 3:  # the visitor spoke up while the echo ran
-                return text[list(WORD.finditer(text))[reach].start() :]
-        matched, _ = _overlap(heard, self._said_since(onset - _LATE_ECHO_DELAY))
-        return "" if matched >= max(_LONG_SENTENCE, 0.9 * len(heard)) else text
+        late = _echoed(heard, self._said_since(onset - _LATE_ECHO_DELAY))
+        if len(late) >= max(_LONG_SENTENCE, 0.9 * len(heard)):
+            return ""
+        said = self._said_since(onset - _ECHO_DELAY)
+        echoed = _echoed(heard, said)
+        if heard and len(echoed) == len(heard):
+            return ""
+        # A word or two in common prove nothing, unless they are all that the robot said.
+        if len(echoed) < _TELLING_RUN and not (said and heard[: len(said)] == said):
+            return text
+        own = [word for place, word in enumerate(WORD.finditer(text)) if place not in echoed]
+        if len(own) == 1 and len(heard) - 1 not in echoed and len(echoed) >= _TELLING_RUN:
+            return ""  # as likely the robot's next word, misheard
+        return " ".join(word[0] for word in own)
 
     def _said_since(self, moment: float) -> tuple[str, ...]:
         return tuple(word for each in self._recent if each.ended >= moment for word in each.words)
 
 
-def _overlap(heard: tuple[str, ...], said: tuple[str, ...]) -> tuple[int, int]:
-    """How many heard words were said in that order, and how far into the transcript they reach."""
-    blocks = SequenceMatcher(None, heard, said, autojunk=False).get_matching_blocks()[:-1]
-    return sum(block.size for block in blocks), max((b.a + b.size for b in blocks), default=0)
+def _echoed(heard: tuple[str, ...], said: tuple[str, ...]) -> set[int]:
+    """The places of the heard words that follow the robot's, with a visitor's perhaps between."""
+    places: set[int] = set()
+    heard_to = said_to = 0
+    for block in SequenceMatcher(None, heard, said, autojunk=False).get_matching_blocks()[:-1]:
+        goes_on = block.b - said_to <= 1
+        if not (goes_on or block.size > 1 or block.a == 0):
+            continue
+        if len(places) > 1 and block.a - heard_to == block.b - said_to == 1:
+            places.add(heard_to)  # one misheard word
+        heard_to, said_to = block.a + block.size, block.b + block.size
+        places.update(range(block.a, heard_to))
+    return places

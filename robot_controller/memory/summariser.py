@@ -108,7 +108,8 @@ class Summariser:
             if isinstance(entry, TextEntry)
         ][-_CONTEXT_ENTRIES:]
         pictures = [frame.keyframe.full for frame in run]
-        parts = [*(["\n".join(context)] if context else []), *pictures, self._wording["scene"]]
+        parts: list[Part] = ["\n".join(context)] if context else []
+        parts += [*pictures, self._wording["scene"]]
         try:
             text = await self._ask(self._wording["scene_rules"], parts, _NOTE_TOKENS)
         except ModelError as error:

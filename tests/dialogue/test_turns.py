@@ -95,7 +95,10 @@ def test_no_order_of_events_gets_a_stale_draft_spoken(steps, interruptible):
         ("you have a bread hat on", 9.0, ""),
         ("I see that you have a red hat", 11.5, ""),
         ("a red hat?", 10.6, "a red hat?"),
-        ("you have a red wait, stop that", 9.0, "wait, stop that"),
+        ("you have a red wait, stop that", 9.0, "wait stop that"),
+        ("I see wait that where you is the exit", 9.0, "wait where is the exit"),
+        ("I see stop that you", 9.0, "stop"),
+        ("you are a fine robot", 9.0, "you are a fine robot"),
         ("what time is it", 9.0, "what time is it"),
         ("I see that you have a red hat", 20.0, "I see that you have a red hat"),
     ],
@@ -105,3 +108,10 @@ def test_echo_is_told_from_repetition(heard, onset, left):
     guard.started("I see that you have a red hat.")
     guard.ended(10.0)
     assert guard.without_echo(heard, onset) == left
+
+
+def test_an_echoed_filler_is_taken_off_the_visitors_words():
+    guard = EchoGuard()
+    guard.started("Hmm.")
+    guard.ended(10.0)
+    assert guard.without_echo("hmm are you there", 9.8) == "are you there"
