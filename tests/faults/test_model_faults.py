@@ -112,6 +112,15 @@ async def test_a_fault_that_needs_the_operator_is_named_once_and_not_retried(hal
 
 
 @slow
+async def test_nothing_is_sent_once_a_cap_on_tokens_is_reached(hall):
+    async with hall.served(budget={"tokens_per_hour": 1}, turns={"think_ahead": False}) as service:
+        await hall.ask("hello")
+        assert "try me again later" in (await hall.ask("hello")).said[-1]
+    assert len(hall.model.calls) == 1
+    assert "tokens_per_hour" in service.faults("model")[-1]
+
+
+@slow
 async def test_a_prompt_that_overflows_is_compacted_and_sent_again(hall):
     async with hall.served(memory={"text_budget": 3000}) as service:
         await hall.ready()

@@ -77,14 +77,16 @@ async def test_a_listen_that_was_left_over_is_cleared(hall):
 
 
 @slow
-async def test_an_answer_that_a_reboot_cut_short_is_finished_without_a_repeat(hall):
-    hall.model.reply = lambda call: f"This is {'very ' * 100}long. The end."
+async def test_an_answer_that_a_reboot_cut_short_is_finished(hall):
+    hall.model.reply = lambda call: f"This is {' '.join(map(str, range(100)))}. The end."
     async with hall.served():
         asking = asyncio.create_task(hall.ask("hello"))
         await until(
             lambda: any(text.startswith("This") for text in hall.robot.did("sound_started"))
         )
+        await asyncio.sleep(0.2)
         await reboot(hall)
         said = (await asking).said
     assert said[-1] == "The end."
-    assert said.count("The end.") == 1
+    # The Remote API does not tell how much came out, so there the sentence may start again.
+    assert len(said) - len(set(said)) <= (hall.api == "remote")
