@@ -1,12 +1,13 @@
 """Chooses a voice and a face among those that a robot has, and puts them on."""
 
 import asyncio
+import contextlib
 import difflib
 import re
 from collections.abc import Callable, Iterable, Sequence
 
 from robot_controller.robots.base import Setup
-from robot_controller.robots.connection import Connection, Refused, Voice
+from robot_controller.robots.connection import Connection, Faces, Refused, Voice
 
 
 def find_voice(wanted: str, voices: Sequence[Voice], language: str) -> Voice | None:
@@ -57,7 +58,11 @@ class Appearance:
 
         `worn` remembers the voice that this connection last set, for an API that does not tell.
         """
-        current, voices = await connection.voices()
+        current, voices = None, list[Voice]()
+        with contextlib.suppress(Refused):
+            current, voices = await connection.voices()
+        if not voices:
+            return await self._request_unlisted_voice(connection, setup, worn)
         usual = self._usual_voices.get(setup.language)
         stand_in = next((voice for voice in voices if voice.id == usual), None)
         stand_in = stand_in or voice_for(setup.language, voices, current)
@@ -84,6 +89,21 @@ class Appearance:
             worn.add(voice.id)
         return found is not None
 
+    async def _request_unlisted_voice(
+        self, connection: Connection, setup: Setup, worn: set[str]
+    ) -> bool:
+        """The list may yet appear, so the matter is never settled."""
+        if not worn:
+            try:
+                await connection.request_voice(setup)
+                worn.add(setup.voice or setup.language)
+            except Refused:
+                self._notify(
+                    "The robot lists no voices, so it may keep the one it has. Check that it is "
+                    "online, and write [voice] name as its web interface does."
+                )
+        return False
+
     async def put_on_face(self, connection: Connection, setup: Setup) -> None:
         """With none asked for, it only takes off one that it put on earlier."""
         if setup.face is None:
@@ -91,7 +111,9 @@ class Appearance:
                 await connection.set_face(self._usual_face)
             self._usual_face = None
             return
-        faces = await connection.faces()
+        faces = Faces()
+        with contextlib.suppress(Refused):
+            faces = await connection.faces()
         face = find_face(setup.face, faces.available) if faces.available else setup.face
         if face is None:
             near = near_matches(setup.face, faces.available)

@@ -78,6 +78,11 @@ class Connection(ABC):
     emit: Callable[[RobotEvent], None] = staticmethod(lambda event: None)
     """Set it to receive what is heard and seen."""
 
+    @property
+    def reports_sound(self) -> bool:
+        """Whether an utterance that has not `started` is known to be silent."""
+        return True
+
     @abstractmethod
     async def is_virtual(self) -> bool:
         """Whether this is the SDK's robot, which has no camera. In doubt, it is not."""
@@ -123,6 +128,10 @@ class Connection(ABC):
 
     @abstractmethod
     async def set_voice(self, voice: Voice) -> None: ...
+
+    @abstractmethod
+    async def request_voice(self, setup: Setup) -> None:
+        """Ask for a voice as the settings name it, of a robot that lists none."""
 
     @abstractmethod
     async def faces(self) -> Faces: ...

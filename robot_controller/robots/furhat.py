@@ -34,6 +34,7 @@ from robot_controller.robots.waiting import Watched, race
 from robot_controller.robots.wishes import DEFAULT_SETUP, Wishes
 
 _FIRST_BACK_OFF = 0.1
+_CAMERA_DOUBT = 0.25
 _TROUBLES: dict[Faculty, str] = {
     "hearing": "The robot will not listen. Stop any other skill on it, and check its recogniser "
     "under Settings in its web interface. If it booted before its network, restart it.",
@@ -104,7 +105,14 @@ class Furhat(Robot):
         self._update()
 
     async def has_camera(self) -> bool:
-        await self._has_camera.differs_from(None)
+        async def see_a_frame() -> None:
+            """That settles it sooner, on a robot that leaves the question unanswered."""
+            await asyncio.sleep(_CAMERA_DOUBT)
+            async with contextlib.aclosing(self.frames()) as frames:
+                await anext(frames)
+            self._has_camera.set(True)
+
+        await race(self._has_camera.differs_from(None), see_a_frame())
         return bool(self._has_camera.value)
 
     async def frames(self) -> AsyncGenerator[bytes, None]:
@@ -186,7 +194,8 @@ class Furhat(Robot):
 
     async def _find_camera(self, connection: Connection) -> None:
         if not self._has_camera.value:
-            self._has_camera.set(not await connection.is_virtual())
+            is_real = not await connection.is_virtual()
+            self._has_camera.set(is_real or bool(self._has_camera.value))
         await asyncio.Event().wait()
 
     def _take(self, event: RobotEvent) -> None:

@@ -34,6 +34,8 @@ from robot_controller.robots.waiting import next_within
 # This API cannot list them.
 _GESTURES = """BigSmile Blink BrowFrown BrowRaise CloseEyes ExpressAnger ExpressDisgust ExpressFear
 ExpressSad GazeAway Nod Oh OpenEyes Roll Shake Smile Surprise Thoughtful Wink"""
+_VOICE_ID = re.compile(r"(.+) \(([\w-]+)\)(?: - .*)?")
+_OPENINGS = ("listen.start", "speak.start")
 _ABORT_REPORT_WAIT = 0.1
 
 
@@ -48,9 +50,15 @@ class RealtimeConnection(Connection):
         self._listen_id = ""
         self._listen_opened = False
         self._listen_endings: Channel[Json] = Channel(1)
+        self._reports: set[str] = set()
+        """Those of `_OPENINGS` that this robot has sent. Until then, neither is waited for."""
         self._speech_id = ""
         self._utterance = Utterance("")
         self._speech_endings: Channel[Json] = Channel(1)
+
+    @property
+    def reports_sound(self) -> bool:
+        return "speak.start" in self._reports
 
     async def is_virtual(self) -> bool:
         # The vendor's client lacks this request. A robot that does not know it counts as real.
@@ -100,7 +108,7 @@ class RealtimeConnection(Connection):
             end_speech_timeout=setup.end_silence,
         )
         ending = await next_within(self._listen_endings, self.link.patience.answer)
-        if ending is None and self._listen_opened:
+        if ending is None and (self._listen_opened or "listen.start" not in self._reports):
             ending = await anext(self._listen_endings)
         if ending is None or ending["type"] == "error":
             raise Refused("The robot would not listen.")
@@ -148,6 +156,12 @@ class RealtimeConnection(Connection):
     async def set_voice(self, voice: Voice) -> None:
         await self.link.ask("voice.config", "voice.status", voice_id=voice.id, input_language=False)
 
+    async def request_voice(self, setup: Setup) -> None:
+        wish = {"language": setup.language}
+        if setup.voice:
+            wish = {"voice_id" if _VOICE_ID.fullmatch(setup.voice) else "name": setup.voice}
+        await self.link.ask("voice.config", "voice.status", input_language=False, **wish)
+
     async def faces(self) -> Faces:
         status = await self.link.ask("face.status", "face.status", face_id=True, face_list=True)
         faces = tuple(face for face in _list(status, "face_list") if isinstance(face, str))
@@ -166,9 +180,13 @@ class RealtimeConnection(Connection):
         if name == "users.data":
             people = [person for person in map(_person, _list(message, "users")) if person]
             self.emit(PeopleSeen(tuple(sorted(people, key=lambda person: person.distance))))
-        else:
-            self._follow_listening(name, message)
-            self._follow_speech(name, message)
+            return
+        if name in _OPENINGS:
+            self._reports.add(name)
+        if self._shows_sound(name, message):
+            self._sound_started()
+        self._follow_listening(name, message)
+        self._follow_speech(name, message)
 
     def _follow_listening(self, name: str, message: Json) -> None:
         request_id, opened = message.get("request_id"), self._listen_opened
@@ -188,18 +206,32 @@ class RealtimeConnection(Connection):
             # Until this listen has opened, an ending without its id is that of the one before.
             case "listen.end" if ours or opened:
                 self._listen_endings.put(message)
-            case "error" if ours or (not opened and "listen" in _text(message, "message")):
+            case "error" if ours or (not opened and _is_about_hearing(message)):
                 self._listen_endings.put(message)
+
+    def _shows_sound(self, name: str, message: Json) -> bool:
+        """Whether the utterance is audible. A robot that does not say so shows it in other ways."""
+        ours = message.get("request_id") in (self._speech_id, None)
+        if name == "speak.start" or "speak.start" in self._reports:
+            return ours and name == "speak.start"
+        if name == "listen.end":
+            return message.get("cause") == "robot_speak"
+        went_wrong = message.get("failed") or message.get("aborted")
+        return ours and name in ("speak.word", "speak.end") and not went_wrong
+
+    def _sound_started(self) -> None:
+        utterance = self._utterance
+        is_done = utterance.started or utterance.hushed.is_set() or utterance.over.is_set()
+        if utterance.words and not is_done:
+            utterance.started = True
+            self._stretches.robot_spoke()
+            self.emit(SoundStarted())
 
     def _follow_speech(self, name: str, message: Json) -> None:
         utterance, request_id = self._utterance, message.get("request_id")
         if utterance.over.is_set() or request_id not in (self._speech_id, None):
             return
         match name:
-            case "speak.start" if not utterance.hushed.is_set():
-                utterance.started = True
-                self._stretches.robot_spoke()
-                self.emit(SoundStarted())
             case "speak.word":
                 utterance.progress = min(utterance.progress + 1, len(utterance.words))
             case "speak.end" | "error" if request_id is not None:
@@ -220,6 +252,10 @@ def _list(message: Json, key: str) -> list[object]:
     return value if isinstance(value := message.get(key), list) else []
 
 
+def _is_about_hearing(error: Json) -> bool:
+    return re.search("listen|recogni|microphone", _text(error, "message").lower()) is not None
+
+
 def _person(user: object) -> Person | None:
     match user:
         case {"id": str(id), "distance": int(distance) | float(distance), **rest}:
@@ -233,7 +269,7 @@ def _voice(entry: object) -> Voice | None:
     """Robots list their voices as ids or as objects. An id is `Name (en-US) - Provider`."""
     match entry:
         case str(id) | {"voice_id": str(id)} | {"id": str(id)}:
-            parts = re.fullmatch(r"(.+) \(([\w-]+)\)(?: - .*)?", id)
+            parts = _VOICE_ID.fullmatch(id)
             name, language = parts.groups() if parts else (id, "")
             given = entry if isinstance(entry, dict) else {}
             return Voice(id, str(given.get("name") or name), str(given.get("language") or language))

@@ -23,6 +23,12 @@ Json = dict[str, Any]
 
 MAX_MESSAGE_BYTES = 32_000_000
 _MISSED_HEARTBEATS = 5
+# More than one kind, since a robot may report no users while it sees nobody.
+_PINGS: tuple[tuple[str, Json], ...] = (
+    ("users.once", {}),
+    ("voice.status", {"voice_id": True, "voice_list": False}),
+    ("face.status", {"face_id": True, "face_list": False}),
+)
 _LOST = "The connection to the Realtime API was lost."
 _KEY_FIX = (
     "Copy the key from the Realtime API page of the robot's web interface into "
@@ -85,7 +91,8 @@ class RealtimeLink:
         """
         while not self._reader.done() and self._silent_beats <= _MISSED_HEARTBEATS:
             if self._silent_beats:
-                await self.send("users.once")
+                name, fields = _PINGS[(self._silent_beats - 1) % len(_PINGS)]
+                await self.send(name, **fields)
             self._silent_beats += 1
             await asyncio.wait([self._reader], timeout=self.patience.heartbeat)
         raise Unreachable(_LOST)

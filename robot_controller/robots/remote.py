@@ -141,6 +141,11 @@ class RemoteConnection(Connection):
     async def set_voice(self, voice: Voice) -> None:
         await self.link.order("voice_post", name=voice.id)
 
+    async def request_voice(self, setup: Setup) -> None:
+        if not setup.voice:
+            raise Refused("This API takes a voice only by its name.")
+        await self.link.order("voice_post", name=setup.voice.partition(" (")[0])
+
     async def faces(self) -> Faces:
         return Faces()
 

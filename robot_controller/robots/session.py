@@ -103,12 +103,13 @@ class Session:
                 await self._dressed_for.differs_from(self._dressed_for.value)
 
         if self._dressed_for.value != self._wishes.appearance.value:
-            await race(dressed(), utterance.hushed.wait(), asyncio.sleep(_VOICE_WAIT))
+            await race(dressed(), utterance.hushed.wait())
 
     async def _utter(self, utterance: Utterance) -> None:
         async def overdue() -> None:
             await asyncio.sleep(self._patience.synthesis)
-            await asyncio.sleep(utterance.longest if utterance.started else 0)
+            if utterance.started or not self.connection.reports_sound:
+                await asyncio.sleep(utterance.longest)
 
         cut_short = await race(self.connection.say(utterance), utterance.hushed.wait(), overdue())
         if not utterance.hushed.is_set():
@@ -134,7 +135,11 @@ class Session:
             return False
 
         self._dressed_for.set(None)
-        settled, pause = await put_on_voice(), self._patience.voices
+        giving_up = asyncio.get_running_loop().call_later(_VOICE_WAIT, self._dressed_for.set, setup)
+        try:
+            settled, pause = await put_on_voice(), self._patience.voices
+        finally:
+            giving_up.cancel()
         self._dressed_for.set(setup)
         await _quietly(self._appearance.put_on_face(self.connection, setup))
         while not settled:

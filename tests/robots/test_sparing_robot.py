@@ -1,0 +1,90 @@
+"""A Realtime robot that shares no code with the simulator, and answers as little as it can."""
+
+import asyncio
+import base64
+import contextlib
+import json
+from dataclasses import replace
+
+from websockets.asyncio.server import serve
+
+from robot_controller.config.robot import RobotSettings
+from robot_controller.events import EventBus
+from robot_controller.robots.base import Disconnected, Setup, SoundStarted
+from robot_controller.robots.furhat import Furhat
+from tests.support.furhat import EAGER, jpeg
+from tests.support.running import running, until
+
+HASTY = replace(EAGER, answer=0.5, synthesis=0.1)
+PATIENT = replace(EAGER, answer=3600, heartbeat=3600)
+
+
+class Sparing:
+    """It never sends `listen.start`, `speak.start`, users, voices or a system status."""
+
+    def __init__(self):
+        self.requests, self.events = [], []
+
+    def asked(self, name):
+        return [each for each in self.requests if each["type"] == f"request.{name}"]
+
+    def saw(self, kind):
+        self.events += self.robot.events().drain()
+        return any(isinstance(event, kind) for event in self.events)
+
+    async def reply(self, name, request, **fields):
+        echo = {"request_id": request["request_id"]} if "request_id" in request else {}
+        await self.socket.send(json.dumps({"type": f"response.{name}"} | echo | fields))
+
+    async def talk(self, socket):
+        self.socket = socket
+        async for text in socket:
+            self.requests.append(request := json.loads(text))
+            match request["type"].removeprefix("request."):
+                case "auth":
+                    await self.reply("auth", request, access=True)
+                case "face.status":
+                    await self.reply("face.status", request, face_id="adult - Alex")
+                case "camera.start":
+                    await self.reply("camera.data", {}, image=base64.b64encode(jpeg("")).decode())
+
+
+@contextlib.asynccontextmanager
+async def sparing(patience, voice=None):
+    mock = Sparing()
+    async with serve(mock.talk, "127.0.0.1", 0) as server:
+        settings = RobotSettings(api="realtime", realtime_port=server.sockets[0].getsockname()[1])
+        mock.robot = Furhat(settings, EventBus(), patience)
+        mock.robot.set_up(Setup("en-US", voice))
+        mock.robot.listen(True)
+        async with running(mock.robot.run()):
+            await until(lambda: mock.asked("listen.start"))
+            yield mock
+
+
+async def test_the_listen_and_the_connection_last_and_the_voice_is_asked_for():
+    async with sparing(replace(HASTY, heartbeat=0.15), "Amy") as mock:
+        await until(lambda: len(mock.asked("face.status")) >= 3 and mock.asked("voice.config"))
+        assert len(mock.asked("listen.start")) == len(mock.asked("auth")) == 1
+        assert not mock.saw(Disconnected)
+        assert mock.asked("voice.config")[0]["name"] == "Amy"
+
+
+async def test_speech_of_unknown_start_is_neither_cut_off_nor_listened_to():
+    text = "This takes longer than the wait for the synthesis. " * 5
+    async with sparing(replace(PATIENT, synthesis=0.05)) as mock:
+        saying = asyncio.create_task(mock.robot.say(text))
+        (request,) = await until(lambda: mock.asked("speak.text"))
+        await asyncio.sleep(0.15)
+        await mock.reply("listen.end", mock.asked("listen.start")[0], cause="robot_speak")
+        await until(lambda: mock.saw(SoundStarted))
+        await asyncio.sleep(0.1)
+        assert len(mock.asked("listen.start")) == 1
+        await mock.reply("speak.end", request, text=text)
+        assert await saying == text
+        assert not mock.asked("speak.stop")
+
+
+async def test_a_frame_shows_the_camera_while_the_status_is_unanswered():
+    async with sparing(PATIENT) as mock, asyncio.timeout(30):
+        assert await mock.robot.has_camera()
