@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ipaddress
 import math
+import ssl
 from collections.abc import AsyncGenerator, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +13,7 @@ from urllib.parse import quote, urlsplit
 import httpx2
 import openai
 
-from robot_controller.concurrency import now
+from robot_controller.concurrency import now, wait_at_most
 from robot_controller.config.model import ModelSettings
 from robot_controller.models import rejections
 from robot_controller.models.base import ModelError
@@ -36,13 +37,18 @@ class _Line:
 class Connections:
     def __init__(self, settings: ModelSettings, key: str | None) -> None:
         self._settings, self._key = settings, key
-        tls = httpx2.create_ssl_context()
+        # The client would append its paths to a query, such as Azure's `?api-version=`.
+        url = httpx2.URL(settings.base_url)
+        # Loading the authorities is slow, and plain HTTP needs none.
+        secure = url.scheme == "https"
+        tls = httpx2.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         # These servers hang up after 5 s, and a request sent just then would be lost.
         expiry = 4.0 if settings.kind in ("vllm", "llama-server") else 2 * _REFRESH_SECONDS
         self._lines = [
             _Line(
                 openai.AsyncOpenAI(
-                    base_url=settings.base_url,
+                    base_url=url.copy_with(query=None),
+                    default_query=dict(url.params),
                     api_key=key or "unused",
                     max_retries=0,
                     timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
@@ -79,9 +85,7 @@ class Connections:
                     if not line.users and line.refresh_at <= now():
                         with contextlib.suppress(ModelError, rejections.HttpError):
                             await self._look_up(line)
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(_REFRESH_SECONDS / 4):
-                        await self._line_lost.wait()
+                await wait_at_most(self._line_lost, _REFRESH_SECONDS / 4)
         finally:
             for line in self._lines:
                 await line.client.close()

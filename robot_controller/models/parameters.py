@@ -1,6 +1,7 @@
 """What a request looks like for each kind of server."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from robot_controller.config.model import ModelSettings
@@ -30,6 +31,26 @@ class Parameters:
             self._optional["temperature"] = settings.temperature
         self.reasons = effort not in (None, "none")
         """Whether reasoning takes its share of the token limit."""
+        self._effort_was_sent = bool(effort)
+
+    def saw_reasoning(self) -> None:
+        """A local server on an unusual port was not known to need telling."""
+        self.reasons = True
+        if not (self._effort_was_sent or self._settings.is_hosted):
+            self._optional["reasoning_effort"], self._effort_was_sent = "none", True
+
+    def guesses_in(self, body: dict[str, Any]) -> set[str]:
+        """What nobody asked for, and a server may refuse in words that do not name it."""
+        if self._settings.kind in ("openai", "azure"):
+            return set()
+        guesses = {"stream_options", "chat_template_kwargs"}
+        if self._settings.reasoning_effort is None:
+            guesses.add("reasoning_effort")
+        return guesses.intersection(body).difference(self._settings.extra_body)
+
+    def leave_out(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._optional.pop(name, None)
 
     def token_limit(self, request: Request) -> int:
         limit = request.max_tokens or self._settings.max_tokens

@@ -4,7 +4,7 @@ import contextlib
 import email.utils
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from robot_controller.config.model import ModelSettings
@@ -38,6 +38,10 @@ class Rejection(ModelError):
     def __init__(self, fault: Fault, message: str, *, wait: float) -> None:
         super().__init__(fault, message)
         self.wait = wait
+
+
+class Unexplained(Rejection):
+    """The server dislikes something in the request, and it is not clear what."""
 
 
 def label(settings: ModelSettings) -> str:
@@ -103,16 +107,20 @@ def explain(
         return Rejection("unavailable", message, wait=_seconds(retry_after))
     about = "".join(f", about {name}" for name in settings.extra_body if name.lower() in said)
     message = f"{model} rejected a request (HTTP {status}{about}). Check base_url and extra_body."
-    return Rejection("misconfigured", message, wait=0)
+    return Unexplained("misconfigured", message, wait=0)
 
 
-def rejected_parameters(error: HttpError, sent: Iterable[str]) -> list[str]:
+def rejected_parameters(error: HttpError, sent: Collection[str]) -> list[str]:
     """Those of the parameters that the server says it does not take."""
     said = str(error.body).lower()
     if error.status not in (400, 422) or re.search(_OVERFLOW, said):
         return []
     if not re.search(_UNSUPPORTED, said):
         return []
+    match error.body:
+        # The message may name others too: "temperature is unsupported at this reasoning_effort".
+        case {"param": str(name)} if name in sent:
+            return [name]
     return [name for name in sent if re.search(rf"\b{re.escape(name)}\b", said)]
 
 

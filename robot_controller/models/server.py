@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from robot_controller.models.connections import Connections
 
 _REQUIRED = {"model", "messages", "stream"}
-_USAGE_SECONDS = 1.0
+_USAGE_SECONDS = 0.2
+"""The last sentence waits for this, on a server that is slow to end its stream."""
 _MOST_CHARACTERS_A_TOKEN = 20
 
 
@@ -50,15 +51,6 @@ class ServerModel(Model):
             await self._connections.run()
         finally:
             self._started.clear()
-
-    async def ready(self) -> None:
-        """At once: a request that comes before the client is built waits for it."""
-
-    def warm(self, request: Request) -> None:
-        """A server is warmed by ordinary requests, which `Supervised` makes."""
-
-    def forget(self) -> None:
-        """No prompt is kept on this side."""
 
     def _connect(self) -> "Connections":
         from robot_controller.models.connections import Connections
@@ -93,21 +85,29 @@ class ServerModel(Model):
 
     async def stream(self, request: Request) -> AsyncGenerator[str | Finished, None]:
         await self._started.wait()
+        doubted: set[str] = set()
         while True:
             body = self._parameters.body(request)
+            body = {name: value for name, value in body.items() if name not in doubted}
             try:
                 async with (
                     contextlib.aclosing(self._connections.chunks(body)) as chunks,
                     contextlib.aclosing(self._read(chunks, request)) as pieces,
                 ):
                     async for piece in pieces:
+                        self._parameters.leave_out(doubted)  # it works without them
                         yield piece
                 return
             except rejections.HttpError as error:
-                if not self._adapt_to(error, body):
-                    raise rejections.explain(
-                        self._settings, error.status, error.body, error.retry_after
-                    ) from None
+                if self._adapt_to(error, body):
+                    continue
+                fault = rejections.explain(
+                    self._settings, error.status, error.body, error.retry_after
+                )
+                guesses = self._parameters.guesses_in(body)
+                if not (guesses and isinstance(fault, rejections.Unexplained)):
+                    raise fault from None
+                doubted |= guesses
 
     def _adapt_to(self, error: rejections.HttpError, body: dict[str, Any]) -> bool:
         named = rejections.rejected_parameters(error, body.keys() - _REQUIRED)
@@ -125,7 +125,8 @@ class ServerModel(Model):
         holding = self._leaks_reasoning or request.purpose == "summary"
         async for chunk in chunks:
             piece = answer.add(chunk)
-            self._parameters.reasons |= answer.reasoned
+            if answer.reasoned:
+                self._parameters.saw_reasoning()
             if holding and "</think>" in answer.text:
                 holding, piece = False, answer.text.rpartition("</think>")[2]
             if piece and not holding:

@@ -114,6 +114,20 @@ async def test_forgetting_stops_the_warming_and_empties_the_caches(model, engine
     assert (engine.encoded, engine.worked) == (set(), ["reply"])
 
 
+async def test_sections_with_other_settings_share_the_weights(engine, bus):
+    loaded = []
+
+    def load(name, jobs):
+        loaded.append(name)
+        return engine.load(name, jobs)
+
+    brief = ModelSettings(provider="embedded", max_tokens=5)
+    models = [EmbeddedModel(settings, bus, load) for settings in (SETTINGS, brief)]
+    async with running(*(model.run() for model in models)):
+        assert [(await ask(model))[0] for model in models] == ["Hello."] * 2
+    assert loaded == [SETTINGS.name]
+
+
 async def test_a_crash_fails_only_its_request(model):
     error = await failure_of(model, question("crash"))
     assert error.fault == "unavailable" and "the prompt" not in str(error)

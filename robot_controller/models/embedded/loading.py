@@ -2,6 +2,7 @@
 
 import gc
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ _CACHED_TYPES = ("idefics3", "smolvlm")
 _SHARD_INDEX = "model.safetensors.index.json"
 
 
-def load(name: str, jobs: Jobs) -> PlainEngine:
+def load(name: str, jobs: Jobs, on_download: Callable[[], None] = lambda: None) -> PlainEngine:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
@@ -25,6 +26,7 @@ def load(name: str, jobs: Jobs) -> PlainEngine:
     except (OSError, ValueError, TypeError):
         if Path(name).is_dir():
             raise
+        on_download()
         transformers.logging.enable_progress_bar()  # type: ignore[no-untyped-call]
         _fetch_shards(name)
         model, processor = _load(name, local_files_only=False)

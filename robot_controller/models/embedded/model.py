@@ -3,66 +3,55 @@
 import asyncio
 import contextlib
 import importlib.util
-import threading
 from collections.abc import AsyncGenerator, Callable
+from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
-from robot_controller.concurrency import in_daemon_thread, now
+from robot_controller.concurrency import now
 from robot_controller.config.model import ModelSettings
-from robot_controller.errors import ControllerError, UsageError
-from robot_controller.events import EventBus, ModelCalled
+from robot_controller.errors import UsageError
+from robot_controller.events import EventBus, ModelCalled, Notice
 from robot_controller.models.base import Finished, Model, ModelError, Request, Usage
-from robot_controller.models.embedded.jobs import Interrupted, Job, Jobs
+from robot_controller.models.embedded.jobs import Job, Jobs
+from robot_controller.models.embedded.worker import Engine, Load, Worker
 
-_STOP_SECONDS = 0.9
+T = TypeVar("T")
 Output = str | Finished | ModelError
 
-
-class Engine(Protocol):
-    def work(self, job: Job) -> Finished: ...
-
-    def forget(self) -> None: ...
+_workers: WeakValueDictionary[tuple[EventBus, str], Worker] = WeakValueDictionary()
+"""Within a controller, sections that name the same model share it, whatever else they set."""
 
 
-def load_engine(name: str, jobs: Jobs) -> Engine:
+def load_engine(name: str, jobs: Jobs, on_download: Callable[[], None] = lambda: None) -> Engine:
     from robot_controller.models.embedded.loading import load
 
-    return load(name, jobs)
+    return load(name, jobs, on_download)
 
 
 class EmbeddedModel(Model):
-    def __init__(
-        self,
-        settings: ModelSettings,
-        bus: EventBus,
-        load: Callable[[str, Jobs], Engine] = load_engine,
-    ) -> None:
-        if load is load_engine:
+    def __init__(self, settings: ModelSettings, bus: EventBus, load: Load | None = None) -> None:
+        if load is None:
             _check_installed()
         name = settings.name
         if (Path(name).is_absolute() or name.startswith(".")) and not Path(name).is_dir():
             raise UsageError(f"There is no model folder at {name}. Check name under [model].")
         self._settings, self._bus, self._load = settings, bus, load
-        self._jobs = Jobs()
-        self._loaded = asyncio.Event()
+        worker = _workers.get((bus, name))
+        if worker is None or worker.jobs.closed:
+            worker = _workers[bus, name] = Worker(name)
+        self._worker, self._jobs = worker, worker.jobs
         self._warming: tuple[Job, float] | None = None
 
     async def run(self) -> None:
         """Raises `ControllerError` if the model cannot be loaded."""
-        stopped = threading.Event()
-        try:
-            engine = await in_daemon_thread(self._load_or_explain)
-            self._loaded.set()
-            await in_daemon_thread(lambda: self._serve(engine, stopped))
-        finally:
-            self._jobs.close()
-            if self._loaded.is_set():
-                # A process that exits while a thread is inside torch may abort.
-                await in_daemon_thread(lambda: stopped.wait(_STOP_SECONDS))
+        notice = Notice(f"Downloading {self._settings.name}, which is needed only once.")
+        announce = partial(_on_loop(self._bus.publish), notice)
+        await self._worker.run(self._load or partial(load_engine, on_download=announce))
 
     async def ready(self) -> None:
-        await self._loaded.wait()
+        await self._worker.loaded.wait()
 
     async def stream(self, request: Request) -> AsyncGenerator[str | Finished, None]:
         outputs: asyncio.Queue[Output] = asyncio.Queue()  # bounded by the token limit
@@ -111,46 +100,11 @@ class EmbeddedModel(Model):
                 ModelCalled(job.request.visit, "warming", name, outcome, usage or Usage(), seconds)
             )
 
-    def _load_or_explain(self) -> Engine:
-        try:
-            return self._load(self._settings.name, self._jobs)
-        except Exception as error:
-            reason = str(error).strip().partition("\n")[0][:300] or type(error).__name__
-            raise ControllerError(
-                f"Cannot load the model {self._settings.name}: {reason.rstrip('.')}. Check that it "
-                "names a vision model, and that the first run has a network and disk space."
-            ) from None
 
-    def _serve(self, engine: Engine, stopped: threading.Event) -> None:
-        try:
-            while (job := self._jobs.take()) != "stop":
-                if isinstance(job, Job):
-                    self._work(engine, job)
-                else:
-                    engine.forget()
-        finally:
-            stopped.set()
-
-    def _work(self, engine: Engine, job: Job) -> None:
-        output: Output
-        try:
-            output = engine.work(job)
-        except Interrupted:
-            return
-        except ModelError as error:
-            output = error
-        except Exception as error:
-            engine.forget()
-            message = f"{self._settings.name} failed with {type(error).__name__}."
-            output = ModelError("unavailable", message)
-        self._jobs.withdraw(job)
-        job.emit(output)
-
-
-def _on_loop(receive: Callable[[Output], None]) -> Callable[[Output], None]:
+def _on_loop(receive: Callable[[T], None]) -> Callable[[T], None]:
     loop = asyncio.get_running_loop()
 
-    def emit(output: Output) -> None:
+    def emit(output: T) -> None:
         with contextlib.suppress(RuntimeError):  # the loop has closed
             loop.call_soon_threadsafe(receive, output)
 
