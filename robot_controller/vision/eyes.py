@@ -1,13 +1,12 @@
 """The dialogue's `Sight`: picks the camera, and turns its frames into keyframes."""
 
 import asyncio
-import contextlib
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from robot_controller.concurrency import Channel, now
+from robot_controller.concurrency import Channel, now, wait_at_most
 from robot_controller.config.camera import CameraSettings
 from robot_controller.events import EventBus, Notice
 from robot_controller.robots.base import Robot
@@ -74,9 +73,7 @@ class Eyes:
     async def look(self, *, afresh: bool = False) -> Keyframe | None:
         if afresh and self._wanted:
             since = now() if self._opening_since is None else self._opening_since
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout_at(since + FIRST_FRAME_WAIT):
-                    await self._opened.wait()
+            await wait_at_most(self._opened, since + FIRST_FRAME_WAIT - now())
         async with self._choosing:
             if (view := self._view) is None:
                 return None

@@ -13,7 +13,7 @@ from robot_controller.vision.capture import DEADLINE
 from robot_controller.vision.difference import View
 from robot_controller.vision.freezing import FreezeDetector
 from robot_controller.vision.images import BadFrame, Pixels, pixels_of
-from robot_controller.vision.sources import StillImage, VideoFile
+from robot_controller.vision.sources import StillImage, Stream, VideoFile
 
 FRAME_GAP = 0.085
 """Seconds to let pass after a frame: every third is taken at 30 a second, and each one at 10."""
@@ -36,7 +36,9 @@ class Feed:
         self._settings = settings
         self._workers = workers
         self._fix = fix
-        self._freezing = None if isinstance(camera, StillImage | VideoFile) else FreezeDetector()
+        self._freezing: FreezeDetector | None = None
+        if not isinstance(camera, StillImage | VideoFile):
+            self._freezing = FreezeDetector(is_stream=isinstance(camera, Stream))
         self._fault: str | None = None
         self._expiry: asyncio.TimerHandle | None = None
         """Runs out when the last view is too old to stand for the present."""
