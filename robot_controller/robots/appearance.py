@@ -62,7 +62,10 @@ class Appearance:
         with contextlib.suppress(Refused):
             current, voices = await connection.voices()
         if not voices:
-            return await self._request_unlisted_voice(connection, setup, worn)
+            will_do = not setup.voice and f"({_tag(setup.language)[0]}-" in (current or "")
+            if not (will_do or worn):
+                await self._request_unlisted_voice(connection, setup, worn)
+            return will_do
         usual = self._usual_voices.get(setup.language)
         stand_in = next((voice for voice in voices if voice.id == usual), None)
         stand_in = stand_in or voice_for(setup.language, voices, current)
@@ -91,18 +94,15 @@ class Appearance:
 
     async def _request_unlisted_voice(
         self, connection: Connection, setup: Setup, worn: set[str]
-    ) -> bool:
-        """The list may yet appear, so the matter is never settled."""
-        if not worn:
-            try:
-                await connection.request_voice(setup)
-                worn.add(setup.voice or setup.language)
-            except Refused:
-                self._notify(
-                    "The robot lists no voices, so it may keep the one it has. Check that it is "
-                    "online, and write [voice] name as its web interface does."
-                )
-        return False
+    ) -> None:
+        try:
+            await connection.request_voice(setup)
+            worn.add(setup.voice or setup.language)
+        except Refused:
+            self._notify(
+                "The robot lists no voices, so it may keep the one it has. Check that it is "
+                "online, and write [voice] name as its web interface does."
+            )
 
     async def put_on_face(self, connection: Connection, setup: Setup) -> None:
         """With none asked for, it only takes off one that it put on earlier."""

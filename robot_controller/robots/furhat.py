@@ -65,7 +65,7 @@ class Furhat(Robot):
         return self._perception.events
 
     async def say(self, text: str) -> str:
-        utterance = Utterance(text, (self._wishes.setup or DEFAULT_SETUP).language)
+        utterance = Utterance(text, self._setup.language)
         if (session := self._session) is None or not utterance.words:
             return ""
         self._utterance = utterance
@@ -138,12 +138,16 @@ class Furhat(Robot):
                     back_off = _FIRST_BACK_OFF
                 problem = cannot_reach(self._settings, self._apis)
             except ControllerError as error:
-                if isinstance(error, KeyRefused) and self._last_api is None:
+                if self._is_fatal(error):
                     raise
                 problem = str(error)
             self._bus.report("robot", False, problem)
             await asyncio.sleep(back_off)
             back_off, first_attempt = min(back_off * 2, self._patience.back_off), False
+
+    def _is_fatal(self, error: ControllerError) -> bool:
+        """A key that never worked is a mistake. One that stops working may be put right."""
+        return isinstance(error, KeyRefused) and self._last_api is None
 
     async def _connect(self, stack: contextlib.AsyncExitStack, first_attempt: bool) -> Connection:
         """Try the API that worked last, or else the better one, and then the other."""
@@ -157,7 +161,7 @@ class Furhat(Robot):
             except Unreachable:
                 return None
             except ControllerError as error:
-                if isinstance(error, KeyRefused) and self._last_api is None:
+                if self._is_fatal(error):
                     raise
                 problem = error
                 return None
@@ -167,8 +171,9 @@ class Furhat(Robot):
             return connection
         if others and (connection := await attempt(others[0])):
             # The robot may have come back between the two attempts.
-            came_back = connection.api == "remote" and not first_attempt
-            return (await attempt(first) if came_back else None) or connection
+            if first == "realtime" and not first_attempt:
+                return await attempt(first) or connection
+            return connection
         raise problem
 
     async def _serve(self, connection: Connection) -> None:
@@ -203,8 +208,11 @@ class Furhat(Robot):
             self._report("hearing", True)
         self._perception.take(event)
         if isinstance(event, SoundStarted) and self._utterance is not None:
-            interruptions = (self._wishes.setup or DEFAULT_SETUP).interruptions
-            self._deafen(self._wishes.deafened or not interruptions)
+            self._deafen(self._wishes.deafened or not self._setup.interruptions)
+
+    @property
+    def _setup(self) -> Setup:
+        return self._wishes.setup or DEFAULT_SETUP
 
     def _deafen(self, deafened: bool) -> None:
         self._wishes.deafened = deafened

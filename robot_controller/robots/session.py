@@ -135,6 +135,7 @@ class Session:
             return False
 
         self._dressed_for.set(None)
+        # Speech waits for the voice, but not for a robot that leaves the request unanswered.
         giving_up = asyncio.get_running_loop().call_later(_VOICE_WAIT, self._dressed_for.set, setup)
         try:
             settled, pause = await put_on_voice(), self._patience.voices

@@ -20,10 +20,10 @@ PATIENT = replace(EAGER, answer=3600, heartbeat=3600)
 
 
 class Sparing:
-    """It never sends `listen.start`, `speak.start`, users, voices or a system status."""
+    """It never sends `listen.start`, `speak.start`, users, a voice list or a system status."""
 
-    def __init__(self):
-        self.requests, self.events = [], []
+    def __init__(self, current_voice):
+        self.requests, self.events, self.current_voice = [], [], current_voice
 
     def asked(self, name):
         return [each for each in self.requests if each["type"] == f"request.{name}"]
@@ -43,6 +43,8 @@ class Sparing:
             match request["type"].removeprefix("request."):
                 case "auth":
                     await self.reply("auth", request, access=True)
+                case "voice.status" if self.current_voice:
+                    await self.reply("voice.status", request, voice_id=self.current_voice)
                 case "face.status":
                     await self.reply("face.status", request, face_id="adult - Alex")
                 case "camera.start":
@@ -50,8 +52,8 @@ class Sparing:
 
 
 @contextlib.asynccontextmanager
-async def sparing(patience, voice=None):
-    mock = Sparing()
+async def sparing(patience, voice=None, current_voice=None):
+    mock = Sparing(current_voice)
     async with serve(mock.talk, "127.0.0.1", 0) as server:
         settings = RobotSettings(api="realtime", realtime_port=server.sockets[0].getsockname()[1])
         mock.robot = Furhat(settings, EventBus(), patience)
@@ -83,6 +85,13 @@ async def test_speech_of_unknown_start_is_neither_cut_off_nor_listened_to():
         await mock.reply("speak.end", request, text=text)
         assert await saying == text
         assert not mock.asked("speak.stop")
+
+
+async def test_an_unlisted_voice_that_speaks_the_language_is_kept():
+    async with sparing(PATIENT, current_voice="Amy (en-GB) - Amazon Polly") as mock:
+        async with running(mock.robot.say("Hello.")):
+            await until(lambda: mock.asked("speak.text"))
+        assert not mock.asked("voice.config")
 
 
 async def test_a_frame_shows_the_camera_while_the_status_is_unanswered():
