@@ -31,7 +31,6 @@ _SETTINGS = {
     **{
         name: {"first_token_timeout": 5, "stall_timeout": 2} for name in ("model", "fallback_model")
     },
-    "visits": {"leave_grace": 2},
     "records": {"text": "everyone", "frames": True},
 }
 

@@ -141,6 +141,8 @@ class Host:
 
     async def _review_visit(self) -> None:
         if visit := self.visit:
+            if not self.stage.speaker.connected.is_set():
+                self.presence.out_of_touch(now())
             if self._reached_limit(visit) and not visit.floor:
                 self.close_visit(visit, "limit")
             reason = visit.ending if not visit.floor else None

@@ -43,6 +43,10 @@ class Presence:
         self._active_at, self._known = now, self.near
         self._visitor = "seen" if self._around else "unseen"
 
+    def out_of_touch(self, now: float) -> None:
+        """While the robot is away, nobody can be seen to have left."""
+        self._empty_since = self._all_near_at = self._all_around_at = now
+
     def heard(self, now: float) -> None:
         self._active_at = now
         if self._around:

@@ -188,3 +188,17 @@ async def test_a_new_visit_command_that_is_cancelled_leaves_the_robot_open_to_vi
         sending.cancel()
         await asyncio.sleep(5)
         assert await scene.turn("Is anyone there")
+
+
+async def test_a_visit_outlasts_an_outage_that_began_as_its_visitor_flickered():
+    async with rehearsal() as scene:
+        scene.robot.see_people(1.0)
+        await scene.turn("Hello")
+        scene.robot.see_people()
+        scene.robot.disconnect()
+        await asyncio.sleep(30)
+        scene.robot.connect()
+        await asyncio.sleep(0.3)
+        scene.robot.see_people(1.0)
+        await asyncio.sleep(10)
+        assert reasons(scene) == []
