@@ -14,6 +14,7 @@ from robot_controller.attachments.process import ReadingProcess
 from robot_controller.attachments.worker import Job
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.attachments import AttachmentSettings
+from robot_controller.config.base import without_credentials
 from robot_controller.errors import AttachmentError
 
 MAX_READING = 2
@@ -45,7 +46,7 @@ class Loader:
     async def load(self, source: str, *, trusted: bool) -> Document:
         """Only a `trusted` source may be a local file or, by default, a private address."""
         bare = paths.unquoted(source)
-        with self._attempt(_without_secrets(bare)):
+        with self._attempt(without_credentials(bare), counted=not trusted):
             is_url = bare.lower().startswith(("http://", "https://"))
             if not is_url and not trusted:
                 raise Unreadable(
@@ -64,16 +65,17 @@ class Loader:
             return await self._read(name, data)
 
     @contextmanager
-    def _attempt(self, name: str) -> Iterator[None]:
-        self._waiting += 1
+    def _attempt(self, name: str, *, counted: bool = True) -> Iterator[None]:
+        """Trusted files are not counted: the settings may name any number at once."""
+        self._waiting += counted
         try:
-            if self._waiting > MAX_WAITING:
+            if counted and self._waiting > MAX_WAITING:
                 raise Unreadable("too many files are waiting to be read. Try again in a moment.")
             yield
         except Unreadable as error:
             raise AttachmentError(f"Cannot read {_printable(name)}: {error}") from None
         finally:
-            self._waiting -= 1
+            self._waiting -= counted
 
     async def _download(self, url: str, trusted: bool) -> tuple[str, bytes]:
         await in_daemon_thread(lambda: importlib.import_module("aiohttp"))
@@ -81,7 +83,7 @@ class Loader:
 
         anywhere = trusted or self._settings.allow_private_urls
         data = await download(url, lambda address: anywhere or is_public(address))
-        return unquote(_without_secrets(url).rstrip("/").rpartition("/")[2]), data
+        return unquote(without_credentials(url).rstrip("/").rpartition("/")[2]), data
 
     async def _read(self, name: str, data: bytes) -> Document:
         limits.check_bytes(len(data))
@@ -107,19 +109,6 @@ async def _open(path: str) -> tuple[str, bytes]:
             return await in_daemon_thread(lambda: paths.read_file(path))
     except TimeoutError:
         raise Unreadable("its disk or network share does not answer.") from None
-
-
-def _without_secrets(source: str) -> str:
-    """A URL without its user, password and query, even if it is malformed."""
-    scheme, separator, rest = source.partition("://")
-    if not separator:
-        return source
-    # A password typed without escapes may hold any of the characters that end a host.
-    if re.match(r"(?!\[)[^/?#:]*:(?!\d+(?:[/?#]|$))", rest):
-        before, _, after = rest.partition("@")
-        rest = after or before
-    host, slash, path = re.split("[?#;]", rest, maxsplit=1)[0].partition("/")
-    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
 
 
 def _printable(name: str) -> str:

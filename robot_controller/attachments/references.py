@@ -128,11 +128,13 @@ def _must_be_path(text: str) -> bool:
     """Whether the text is meant as a path to a file, even if there is none."""
     if text.lower().startswith("file:/"):
         return True
-    if "://" in text or ((path := existing_path(text)) and os.path.isdir(path)):
-        return False
     if _ROOT.match(text):
-        return bool(_KNOWN_EXTENSION.search(text) or _EXTENSION.search(text))
-    return bool(_KNOWN_EXTENSION.search(text)) and "@" not in text
+        is_file_name = _KNOWN_EXTENSION.search(text) or _EXTENSION.search(text)
+    else:
+        is_file_name = None if "@" in text else _KNOWN_EXTENSION.search(text)
+    if not is_file_name or "://" in text:
+        return False
+    return not os.path.isdir(existing_path(text) or "")
 
 
 def _is_file(written: str) -> bool:

@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInf
 
 from robot_controller.errors import UsageError
 
+ENV_PREFIX = "ROBOT_CONTROLLER_"
+
 
 class Section(BaseModel):
     """The docstring under each key is its entry in the settings reference."""
@@ -64,8 +66,19 @@ MAX_TEXT_FILE_BYTES = 1_000_000
 
 
 def without_credentials(text: str) -> str:
-    """A URL without its user, password and query. Other text is left alone."""
-    return re.sub(r"(?s)(?<=://).*@|\?.*", "", text) if re.match(r"\w+://", text) else text
+    """A URL, even a quoted or malformed one, without its user, password and query.
+
+    Other text is left alone.
+    """
+    if not (url := re.match(r"(?s)\W*(\w[\w+.-]*://)(.*)", text)):
+        return text
+    scheme, rest = url.groups()
+    # A password typed without escapes may hold any of the characters that end a host.
+    if re.match(r"(?!\[)[^/?#:]*:(?!\d+(?:/|$))", rest):
+        before, _, after = rest.partition("@")
+        rest = after or before
+    host, slash, path = re.split("[?#;]", rest, maxsplit=1)[0].partition("/")
+    return f"{scheme}{host.rpartition('@')[2]}{slash}{path}"
 
 
 def read_text_file(path: Path) -> str:

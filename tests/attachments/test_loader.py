@@ -139,6 +139,14 @@ async def test_loads_are_bounded_and_cancelling_ends_them(plugin, monkeypatch, n
     await until(lambda: all(map(has_ended, hanging_workers())))
 
 
+async def test_the_settings_may_name_more_files_than_may_wait(monkeypatch):
+    monkeypatch.setattr(loader, "MAX_WAITING", 1)
+    Path("a.txt").write_text("Hello")
+    files = new_loader()
+    documents = await asyncio.gather(*(files.load("a.txt", trusted=True) for _ in range(2)))
+    assert [document.name for document in documents] == ["a.txt"] * 2
+
+
 def test_an_unguarded_script_works_and_imports_nothing_heavy():
     Path("script.py").write_text(SCRIPT)
     result = subprocess.run([sys.executable, "script.py", "hello"], capture_output=True, text=True)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from robot_controller.config.base import without_credentials
 from robot_controller.config.loading import load_settings
 from robot_controller.errors import UsageError
 
@@ -62,6 +63,15 @@ def test_a_file_from_notepad(write):
         ('[persona]\nfile = "texts\\bob.txt"', "single quotes: 'texts\\bob.txt'"),
         ("[robot]\nhost = “furhat”", "straight quotes"),
         ("[robot]\nhost = furhat", "needs quotes"),
+        ("[robot]\nhost = 192.168.1.20", "needs quotes"),
+        ("[robot]\nkey = 007", "needs quotes, even if it is digits"),
+        ("[robot]\nkey = 1234", "robot.key: should be text, in quotes"),
+        ("[turns]\nend_silence = 0,7", "with a point"),
+        ("[web]\nport =\u00a08081", "unusual space"),
+        ('[model]\napi_key_file = "C:\\keys\\a"', "single quotes: 'C:\\keys\\a'"),
+        ('[model]\nname = "C:\\new\\tiny"', "single quotes: 'C:\\new\\tiny'"),
+        ('[records]\ndir = "C:\\Zoë’s"', "single quotes"),
+        pytest.param("a = " + "9" * 5000, "huge number", id="long"),
         pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
         pytest.param("#" * 2_000_000, "1 MB", id="large"),
     ],
@@ -82,6 +92,69 @@ def test_a_mistaken_variable_is_named(monkeypatch):
     monkeypatch.setenv("ROBOT_CONTROLLER_MODLE__NAME", "x")
     with pytest.raises(UsageError, match=r"ROBOT_CONTROLLER_MODLE.*Did you mean model"):
         load_settings()
+
+
+@pytest.mark.parametrize(
+    "line", ['mqtt.password = "hu\\sh"', 'camera.source = "rtsp://me:hu\\sh@camera"']
+)
+def test_the_fix_for_a_backslash_quotes_no_secret(write, line):
+    with pytest.raises(UsageError, match="single quotes") as raised:
+        load_settings(write(line))
+    assert "hu\\sh" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("MODEL_BASE_URL", "x", "two underscores: ROBOT_CONTROLLER_MODEL__BASE_URL"),
+        ("ATTACHMENTS__FILES", "a.pdf", "ROBOT_CONTROLLER_ATTACHMENTS.*list as JSON"),
+        ("RECORDS__DIR", "out\r", "control character"),
+    ],
+)
+def test_a_variable_that_would_go_astray_is_refused(monkeypatch, name, value, message):
+    monkeypatch.setenv(f"ROBOT_CONTROLLER_{name}", value)
+    with pytest.raises(UsageError, match=message):
+        load_settings()
+
+
+@pytest.mark.parametrize("value", ["007", "1.10", "1e5", "true", "null"])
+def test_variables_that_look_like_numbers_stay_text(monkeypatch, value):
+    for name in ("MQTT__USERNAME", "MQTT__PASSWORD", "FALLBACK_MODEL__NAME"):
+        monkeypatch.setenv(f"ROBOT_CONTROLLER_{name}", value)
+    settings = load_settings()
+    assert settings.mqtt.username == settings.mqtt.password.get_secret_value() == value
+    assert settings.fallback_model.name == value
+
+
+def test_variables_beat_the_file_however_it_gives_the_same_thing(write, monkeypatch):
+    file = write(
+        'model.api_key = "old"\nmqtt = {username = "me", password_file = "old"}\n'
+        'conditions.Blind.persona.text = "Old."'
+    )
+    monkeypatch.setenv("ROBOT_CONTROLLER_MODEL__API_KEY_FILE", "~/key")
+    monkeypatch.setenv("ROBOT_CONTROLLER_MQTT__PASSWORD", "new")
+    monkeypatch.setenv("ROBOT_CONTROLLER_CONDITIONS__BLIND__PERSONA__FILE", "new")
+    settings = load_settings(file)
+    assert (settings.model.api_key, settings.model.api_key_file) == (None, Path.home() / "key")
+    assert settings.mqtt.password_file is None
+    assert list(settings.conditions) == ["Blind"]
+    assert settings.for_condition("Blind").persona.file == Path("new")
+
+
+@pytest.mark.parametrize(
+    ("text", "safe"),
+    [
+        ("https://me:hush@host:8/a.png?key=hush#hush", "https://host:8/a.png"),
+        ('"https://me:hush@host/a.png?key=hush"', "https://host/a.png"),
+        ("https://host/logo@2x.png?to=me@host&key=hush", "https://host/logo@2x.png"),
+        ("rtsp://me:123#hush@host/live", "rtsp://host/live"),
+        ("rtsp://me:hu/s@h@host/live", "rtsp://host/live"),
+        ("http://[::1]:8/a", "http://[::1]:8/a"),
+        ("Is https://host/ up? Ask me@host.", "Is https://host/ up? Ask me@host."),
+    ],
+)
+def test_urls_lose_their_credentials(text, safe):
+    assert without_credentials(text) == safe
 
 
 def test_a_conditions_persona_file_replaces_the_common_text(write):
