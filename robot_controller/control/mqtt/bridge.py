@@ -9,7 +9,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 from robot_controller.commands import Send
 from robot_controller.concurrency import Channel, now
 from robot_controller.config.mqtt import MqttSettings
-from robot_controller.control.mqtt.connection import Broker, BrokerError, incoming
+from robot_controller.control.mqtt.connection import Broker, BrokerError, Client
 from robot_controller.control.mqtt.inbox import Inbox
 from robot_controller.control.mqtt.topics import (
     COMMAND,
@@ -73,7 +73,7 @@ class MqttBridge:
             delay = _FIRST_RETRY if now() - began > 30 else min(2 * delay, _LAST_RETRY)
             await asyncio.sleep(delay * random.uniform(0.5, 1))
 
-    async def _serve(self, client: aiomqtt.Client, inbox: Inbox) -> None:
+    async def _serve(self, client: Client, inbox: Inbox) -> None:
         """Until the connection fails."""
         jobs = [
             asyncio.create_task(self._listen(client, inbox)),
@@ -89,7 +89,7 @@ class MqttBridge:
                 job.cancel()
             await asyncio.wait(jobs)
 
-    async def _announce_and_publish(self, client: aiomqtt.Client) -> None:
+    async def _announce_and_publish(self, client: Client) -> None:
         async with asyncio.timeout(self._settings.keepalive):
             await self._subscribe(client)
         await self._publish(client, ONLINE)
@@ -103,7 +103,7 @@ class MqttBridge:
                 self._queue(event)
         await self._publish_from(client, self._news)
 
-    async def _subscribe(self, client: aiomqtt.Client) -> None:
+    async def _subscribe(self, client: Client) -> None:
         later_only = SubscribeOptions(1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
         await client.subscribe(self._topic(STATUS), options=later_only)
         if self._settings.commands:
@@ -117,8 +117,8 @@ class MqttBridge:
                 return
         self._bus.report("broker", True, f"{self._broker.address}, under {self._topic('')}")
 
-    async def _listen(self, client: aiomqtt.Client, inbox: Inbox) -> None:
-        async for message in incoming(client):
+    async def _listen(self, client: Client, inbox: Inbox) -> None:
+        async for message in client.incoming():
             if message.topic.value == self._topic(COMMAND):
                 if message.payload:  # An empty one only clears a retained message.
                     await inbox.receive(message.payload, retained=message.retain)
@@ -126,13 +126,13 @@ class MqttBridge:
                 # The will of an earlier run, whose death the broker has only now noticed.
                 self._news.put(ONLINE)
 
-    async def _publish_from(self, client: aiomqtt.Client, outbox: Channel[Outgoing]) -> None:
+    async def _publish_from(self, client: Client, outbox: Channel[Outgoing]) -> None:
         async for message in outbox:
             self._unconfirmed[outbox] = message
             await self._publish(client, message)
             del self._unconfirmed[outbox]
 
-    async def _sign_off(self, client: aiomqtt.Client) -> None:
+    async def _sign_off(self, client: Client) -> None:
         """A broker drops the will when we leave politely. If this fails, we leave abruptly."""
         last = [*self._take_waiting(self._results), *self._take_waiting(self._news), OFFLINE]
         async with asyncio.timeout(_FAREWELL_SECONDS):
@@ -143,7 +143,7 @@ class MqttBridge:
         unconfirmed = self._unconfirmed.pop(outbox, None)
         return [unconfirmed, *outbox.drain()] if unconfirmed else outbox.drain()
 
-    async def _publish(self, client: aiomqtt.Client, message: Outgoing) -> None:
+    async def _publish(self, client: Client, message: Outgoing) -> None:
         async with asyncio.timeout(self._settings.keepalive):
             await client.publish(self._topic(message.topic), message.payload, 1, message.retain)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import math
 import secrets
 import socket
@@ -22,10 +23,37 @@ from robot_controller.errors import ControllerError, UsageError
 ANSWER_SECONDS = 5
 _GOODBYE_SECONDS = 0.2
 _REFUSED_LOGIN = ("Not authorized", "Bad user name or password")
+# The libraries would log each fault again, without its fix.
+_NO_LOG = logging.Logger("mqtt", logging.CRITICAL)
 
 
 class BrokerError(ControllerError):
     """The broker cannot be reached, refused us, or went away."""
+
+
+class Client(aiomqtt.Client):
+    """What aiomqtt 2 has no public way to do. Only this class touches its private members."""
+
+    async def start_on(self, opened: socket.socket) -> None:
+        """aiomqtt would dial in a thread that Python waits for at exit, and hide why it failed."""
+        self._client._create_socket = lambda: opened  # type: ignore[method-assign]
+        self._client_connect()
+        self._client_connect = lambda: None  # type: ignore[method-assign]
+        await self.__aenter__()
+
+    async def hang_up(self) -> None:
+        """aiomqtt leaves the socket open after a timeout, and its goodbye cancels the will."""
+        await asyncio.sleep(0)  # It registers the socket with the loop a step late.
+        self._client._sock_close()
+        if self._disconnected.done() and not self._disconnected.cancelled():
+            self._disconnected.exception()  # Or asyncio logs it as never retrieved.
+
+    async def incoming(self) -> AsyncIterator[aiomqtt.Message]:
+        """`messages` alone is slower than the socket, and would lose a stop in a flood."""
+        async for message in self.messages:
+            yield message
+            while not self._queue.empty():
+                yield self._queue.get_nowait()
 
 
 class Broker:
@@ -37,20 +65,12 @@ class Broker:
         self._tls = _tls_context(settings) if settings.uses_tls else None
 
     @contextlib.asynccontextmanager
-    async def connect(self, will: aiomqtt.Will | None = None) -> AsyncIterator[aiomqtt.Client]:
+    async def connect(self, will: aiomqtt.Will | None = None) -> AsyncIterator[Client]:
         """Raises `BrokerError`, also for a failure inside the block, which sets off the will."""
-        client = self._client(will)
-        paho = client._client
-        connected = False
+        client, connected = self._client(will), False
         try:
-            # aiomqtt would dial in a thread that Python waits for at exit, and it leaves the socket
-            # open after a timeout. So it is handed an open socket, which is closed here.
             async with asyncio.timeout(ANSWER_SECONDS):
-                opened = await in_daemon_thread(self._dial)
-                paho._create_socket = lambda: opened  # type: ignore[method-assign]
-                client._client_connect()
-                client._client_connect = lambda: None  # type: ignore[method-assign]
-                await client.__aenter__()
+                await client.start_on(await in_daemon_thread(self._dial))
             connected = True
             yield client
             with contextlib.suppress(TimeoutError, aiomqtt.MqttError):
@@ -59,16 +79,13 @@ class Broker:
         except (OSError, UnicodeError, aiomqtt.MqttError) as error:
             raise BrokerError(self._explain(error, connected)) from None
         finally:
-            await asyncio.sleep(0)  # aiomqtt registers the socket with the loop a step late.
-            paho._sock_close()
-            if client._disconnected.done() and not client._disconnected.cancelled():
-                client._disconnected.exception()  # Or asyncio logs it as never retrieved.
+            await client.hang_up()
 
-    def _client(self, will: aiomqtt.Will | None) -> aiomqtt.Client:
+    def _client(self, will: aiomqtt.Will | None) -> Client:
         limits = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         # Up to here an oversized command gets an answer. Beyond, the broker does not pass it on.
         limits.MaximumPacketSize = 2 * MAX_MESSAGE_BYTES
-        return aiomqtt.Client(
+        return Client(
             str(self._settings.host),
             self._settings.broker_port,
             username=self._settings.username,
@@ -77,6 +94,7 @@ class Broker:
             protocol=aiomqtt.ProtocolVersion.V5,
             properties=limits,
             will=will,
+            logger=_NO_LOG,
             keepalive=self._settings.keepalive,
             # Callers set deadlines: aiomqtt's own can swallow a cancellation on Python 3.11.
             timeout=math.inf,
@@ -110,23 +128,18 @@ class Broker:
                 return f"{broker} cannot be found by that name. Check mqtt.host."
             case aiomqtt.MqttCodeError() if str(error.rc) in _REFUSED_LOGIN:
                 return f"{broker} refused the login. Check mqtt.username and the password."
+            case aiomqtt.MqttCodeError() if str(error.rc) == "Unsupported protocol version":
+                return f"{broker} does not speak MQTT 5. Upgrade it, or use one that does."
             case aiomqtt.MqttCodeError():
-                return f"{broker} refused the connection ({error.rc}). It must speak MQTT 5."
+                return f"{broker} refused the connection ({error.rc}). See its log."
             case TimeoutError() | aiomqtt.MqttError():
                 return (
-                    f"{broker} did not answer. Check mqtt.host and port, and whether it "
-                    "expects TLS (mqtt.tls) or a client certificate (mqtt.cert_file)."
+                    f"{broker} did not answer. Check mqtt.host and port, that it speaks MQTT 5, "
+                    "and whether it expects TLS (mqtt.tls) or a client certificate "
+                    "(mqtt.cert_file)."
                 )
             case _:
                 return f"{broker} cannot be reached. Start it, or check mqtt.host and port."
-
-
-async def incoming(client: aiomqtt.Client) -> AsyncIterator[aiomqtt.Message]:
-    """`client.messages` alone is slower than the socket, and would lose a stop in a flood."""
-    async for message in client.messages:
-        yield message
-        while not client._queue.empty():
-            yield client._queue.get_nowait()
 
 
 def _password(settings: MqttSettings) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from robot_controller.commands import Attach, Command, Send, parse_command
+from robot_controller.commands import Attach, Command, Pause, Send, Stop, parse_command
 from robot_controller.concurrency import Channel, now
 from robot_controller.control.mqtt.topics import RESULT, Outgoing
 from robot_controller.errors import CommandError, ControllerError
@@ -16,6 +16,8 @@ MAX_MESSAGE_BYTES = 10_000_000
 MAX_ATTACHING = 4
 MAX_RATE = 20
 """Commands of one kind in a second. A chatty sensor's notes thus never crowd out a stop."""
+MAX_WAITING = 50
+"""Commands awaiting their turn, beyond which only a stop or a pause is taken."""
 ID_SECONDS = 600
 _COMMAND_SECONDS, _ATTACH_SECONDS = 10, 180
 _SLICE = 400_000
@@ -30,10 +32,12 @@ class Inbox:
         self._send, self._group, self._results = send, group, results
         self._accepted: dict[Id, float] = {}
         self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MAX_RATE))
+        self._turn = asyncio.Lock()
+        self._waiting: set[asyncio.Task[None]] = set()
         self._attaching: set[asyncio.Task[None]] = set()
 
     async def receive(self, payload: bytes, *, retained: bool) -> None:
-        """Commands are carried out in order, except that nothing waits for an attachment."""
+        """It waits for no command, so that a flood is refused as it arrives, and never piles up."""
         identifier = None
         try:
             data = _read_object(payload)
@@ -45,15 +49,11 @@ class Inbox:
         except CommandError as error:
             self._answer(identifier, None, str(error))
             return
-        if isinstance(command, Attach):
-            task = self._group.create_task(self._carry_out(command, identifier, _ATTACH_SECONDS))
-            self._attaching.add(task)
-            task.add_done_callback(self._attaching.discard)
-        else:
-            # The group owns it, so that losing the broker cannot cut a command short.
-            await asyncio.shield(
-                self._group.create_task(self._carry_out(command, identifier, _COMMAND_SECONDS))
-            )
+        # The group owns it, so that losing the broker cannot cut a command short.
+        task = self._group.create_task(self._take_turn(command, identifier))
+        tasks = self._attaching if isinstance(command, Attach) else self._waiting
+        tasks.add(task)
+        task.add_done_callback(tasks.discard)
 
     def _admit(self, command: Command, identifier: Id | None) -> None:
         while self._accepted and now() - next(iter(self._accepted.values())) > ID_SECONDS:
@@ -63,11 +63,21 @@ class Inbox:
         recent = self._recent[command.command]
         if len(recent) == MAX_RATE and now() - recent[0] < 1:
             raise CommandError(f"More than {MAX_RATE} of this command in a second. Slow down.")
+        if len(self._waiting) >= MAX_WAITING and not isinstance(command, Stop | Pause):
+            raise CommandError(f"{MAX_WAITING} commands are waiting. Slow down.")
         if isinstance(command, Attach) and len(self._attaching) >= MAX_ATTACHING:
             raise CommandError(f"{MAX_ATTACHING} files are being read. Wait for their results.")
         recent.append(now())
         if identifier is not None:
             self._accepted[identifier] = now()
+
+    async def _take_turn(self, command: Command, identifier: Id | None) -> None:
+        """Commands start in order, and each waits for the last, unless that is an attachment."""
+        async with self._turn:
+            if not isinstance(command, Attach):
+                await self._carry_out(command, identifier, _COMMAND_SECONDS)
+                return
+        await self._carry_out(command, identifier, _ATTACH_SECONDS)
 
     async def _carry_out(self, command: Command, identifier: Id | None, seconds: float) -> None:
         problem = None

@@ -175,6 +175,19 @@ async def test_a_refusal_names_its_fix(tmp_path, keys, fix):
     assert not health.ok and fix in health.detail and "hunter2" not in health.detail
 
 
+@pytest.mark.parametrize("answer", [b"\x20\x02\x00\x01", b""], ids=["refuses", "hangs up"])
+async def test_a_broker_of_mqtt_3_is_named_as_such(answer):
+    async def refuse(reader, writer):
+        await reader.read(1000)
+        writer.write(answer)
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as server:
+        address = {"host": "127.0.0.1", "port": server.sockets[0].getsockname()[1]}
+        async with bridged(address) as (bus, _):
+            assert ("not speak MQTT 5" if answer else "MQTT 5") in bus.health["broker"].detail
+
+
 async def test_a_frozen_broker_is_noticed_and_leaves_no_socket_behind(broker):
     def sockets():
         mine = psutil.Process().net_connections()

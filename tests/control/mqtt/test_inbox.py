@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 
 from robot_controller import commands
 from robot_controller.concurrency import Channel
-from robot_controller.control.mqtt.inbox import ID_SECONDS, MAX_ATTACHING, MAX_RATE, Inbox
+from robot_controller.control.mqtt.inbox import (
+    ID_SECONDS,
+    MAX_ATTACHING,
+    MAX_RATE,
+    MAX_WAITING,
+    Inbox,
+)
 from robot_controller.errors import CommandError
 
 pytestmark = pytest.mark.looptime
@@ -34,11 +40,14 @@ class Desk:
             raise CommandError(self.refusal)
         if isinstance(command, commands.Attach):
             await asyncio.sleep(1e6 if command.source == "endless" else 60)
+        if isinstance(command, commands.NewVisit) and command.participant == "slow":
+            await asyncio.sleep(5)
         self.done.append(command)
 
     async def post(self, payload, retained=False):
         payload = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
         await self._inbox.receive(payload, retained=retained)
+        await asyncio.sleep(0.001)
         return self.answers()
 
     def answers(self):
@@ -109,6 +118,18 @@ async def test_a_flood_is_refused_but_does_not_crowd_out_a_stop():
         assert (await desk.post({"command": "stop"}))[0]["ok"]
         await asyncio.sleep(1.1)
         assert (await desk.post(note))[0]["ok"]
+
+
+async def test_a_flood_behind_a_slow_command_is_refused_at_once_and_the_rest_keep_their_order():
+    flood = [{"command": name, "text": "x"} for name in ("say", "note", "marker")] * MAX_RATE
+    async with Desk() as desk:
+        await desk.post({"command": "new_visit", "participant": "slow"})
+        refused = [answer for each in flood for answer in await desk.post(each)]
+        assert len(refused) == len(flood) + 1 - MAX_WAITING
+        assert all("are waiting" in answer["error"] for answer in refused)
+        assert await desk.post({"command": "stop"}) == desk.done == []
+    taken = [each["command"] for each in flood[: MAX_WAITING - 1]]
+    assert [each.command for each in desk.done] == ["new_visit", *taken, "stop"]
 
 
 async def test_attachments_are_bounded_and_hold_up_nothing():
