@@ -51,7 +51,7 @@ class Attach(_Command):
 
     command: Literal["attach"] = "attach"
     source: Text
-    data: bytes | None = Field(None, exclude=True, repr=False)
+    data: bytes | None = Field(default=None, exclude=True, repr=False)
 
 
 class Stop(_Command):

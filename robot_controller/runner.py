@@ -8,7 +8,7 @@ from robot_controller.app import Controller
 from robot_controller.commands import Command
 from robot_controller.control.terminal import Terminal
 from robot_controller.errors import ControllerError
-from robot_controller.service.logs import EventLog
+from robot_controller.service.event_log import EventLog
 from robot_controller.service.systemd import Notifier
 from robot_controller.stdio import show, typed_lines
 
@@ -44,3 +44,4 @@ async def serve(
 async def _each(lines: Sequence[str]) -> AsyncIterator[str]:
     for line in lines:
         yield line
+        await asyncio.sleep(0)  # Commands never wait, and a run of them would hold the loop.

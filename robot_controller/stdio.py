@@ -1,13 +1,17 @@
 """Lines to and from the terminal, without blocking the event loop or the exit."""
 
 import contextlib
+import errno
 import re
 import sys
 from collections.abc import AsyncIterator
+from typing import TextIO
 
 from robot_controller.concurrency import in_daemon_thread
+from robot_controller.errors import ControllerError
 
 _LONGEST_LINE = 100_000
+_READER_GONE = (errno.EPIPE, errno.EIO, errno.EINVAL)  # a pipe, a terminal, a pipe on Windows
 
 
 async def typed_lines() -> AsyncIterator[str]:
@@ -17,9 +21,17 @@ async def typed_lines() -> AsyncIterator[str]:
     # Not `sys.stdin`: Python aborts at exit if a thread is still reading that.
     stream = open(0, encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: ASYNC230, SIM115
     with contextlib.suppress(OSError):  # as under `nohup`
-        while line := await in_daemon_thread(lambda: stream.readline(_LONGEST_LINE)):
+        while line := await in_daemon_thread(lambda: _next_line(stream)):
             if line.strip():
                 yield line.strip()
+
+
+def _next_line(stream: TextIO) -> str:
+    """Of a huge line just the start, which is too long for any command and so is refused."""
+    line = piece = stream.readline(_LONGEST_LINE)
+    while len(piece) == _LONGEST_LINE and not piece.endswith("\n"):
+        piece = stream.readline(_LONGEST_LINE)
+    return line
 
 
 def without_controls(text: str) -> str:
@@ -27,9 +39,16 @@ def without_controls(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text)
 
 
+def printable(text: str) -> str:
+    """A server's words cannot move the cursor or forge a line."""
+    return without_controls(text).replace("\n", " ")
+
+
 async def show(text: str, *, problem: bool = False) -> None:
-    text = without_controls(text)
-    with contextlib.suppress(BrokenPipeError):
-        await in_daemon_thread(
-            lambda: print(f"{text}\n", end="", file=sys.stderr if problem else None, flush=True)
-        )
+    """Raises `ControllerError` if output that is still wanted is lost, as on a full disk."""
+    line, stream = f"{without_controls(text)}\n", sys.stderr if problem else sys.stdout
+    try:
+        await in_daemon_thread(lambda: print(line, end="", file=stream, flush=True))
+    except OSError as error:
+        if not problem and error.errno not in _READER_GONE:
+            raise ControllerError(f"Cannot write to standard output: {error.strerror}.") from None

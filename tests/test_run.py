@@ -1,7 +1,9 @@
 """The command and the examples, as processes."""
 
 import asyncio
+import contextlib
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -56,6 +58,69 @@ async def test_piped_lines_take_commands_and_files_and_survive_mistakes(server):
     assert "Cannot read gone.pdf" in done.stderr
     assert "4711" in server.calls[0].text
     assert "Be brief." in server.calls[0].text
+
+
+async def test_a_huge_line_is_refused_once_and_no_piece_of_it_is_obeyed(server):
+    done = await call(*RUN, "--api", "console", typed="x" * 200_000 + "/say Oops\nHello\n")
+    assert done.stdout.splitlines() == ["Visitor: Hello", "Robot: Answer 0."]
+    assert done.stderr.count("at most 4000 characters") == 1
+
+
+async def test_a_full_line_keeps_its_words_around_files_with_similar_names(server):
+    for name in ("a.txt", "data.txt"):
+        Path(name).write_text("Some text.")
+    await call(*RUN, "--api", "console", typed="Compare a.txt and data.txt ".ljust(4000, "x"))
+    assert "Compare (the attached file) and (the attached file) xxx" in server.calls[0].text
+
+
+@pytest.mark.slow
+async def test_a_long_script_of_commands_is_recorded_whole(server):
+    Path("script.txt").write_text("/new_visit P1\n" + "/marker tick\n" * 30_000)
+    await call(*RUN, "--script", "script.txt")
+    (record,) = Path("records/participants").glob("*/*.jsonl")
+    assert record.read_text().count('"tick"') == 30_000
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full")
+@pytest.mark.parametrize(
+    ("redirection", "code", "answers"),
+    [("2>&-", 0, 1), (">&- 2>&-", 0, 1), ("2>/dev/full", 0, 1), (">/dev/full", 1, 0)],
+)
+async def test_closed_and_full_streams(server, redirection, code, answers):
+    shell = ("sh", "-c", f'exec "$@" {redirection}', "sh")
+    done = await call(*shell, *RUN, "--api", "console", typed="/dance\nHello\n")
+    assert (done.returncode, len(server.calls)) == (code, answers)
+    assert ("Cannot write to standard output" in done.stderr) == bool(code)
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal a single process")
+async def test_a_signal_stops_it_while_nobody_reads_its_output(server):
+    unread, output = os.pipe()
+    os.set_blocking(output, False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            os.write(output, b"x")
+    os.set_blocking(output, True)
+    Path("script.txt").write_text("/say Hello")
+    command = [*RUN, "--script", "script.txt"]
+    with subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE) as process:
+        await asyncio.to_thread(lambda: next(line for line in process.stderr if b"say" in line))
+        process.terminate()
+        assert await asyncio.to_thread(process.wait, 30) == 0
+    os.close(unread)
+    os.close(output)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal a single process")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_during_start_up_is_a_clean_stop(number):
+    os.mkfifo("settings.toml")  # Start-up waits for its content.
+    with subprocess.Popen(RUN, stderr=subprocess.PIPE) as process, open("settings.toml", "w"):
+        process.send_signal(number)
+        assert (process.wait(), process.stderr.read()) == (0, b"")
 
 
 async def test_a_wrong_key_is_named_once_and_fails_the_script(server):

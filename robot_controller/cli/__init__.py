@@ -1,6 +1,8 @@
 """The `robot-controller` command. Each subcommand imports its work late, so `--help` is quick."""
 
+import contextlib
 import io
+import os
 import sys
 
 import typer
@@ -24,13 +26,29 @@ for _command in (run, demo, simulate, doctor, export, erase, replay):
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # a Windows pipe cannot encode every language
+    _steady_streams()
     try:
         app(prog_name="robot-controller")
     except (ControllerError, ExceptionGroup) as errors:
         if not isinstance(error := first_of(errors), ControllerError):
             raise
-        print(error, file=sys.stderr)
+        with contextlib.suppress(OSError):
+            print(error, file=sys.stderr)
         sys.exit(error.exit_code)
+
+
+def _steady_streams() -> None:
+    # If a standard stream is closed, the next file or socket would get its number, and its text.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(spare)
+    # Unbuffered, or the exit would wait for a blocked pipe. A Windows pipe lacks some letters.
+    sys.stdout, sys.stderr = (
+        io.TextIOWrapper(
+            open(number, "wb", buffering=0, closefd=False),  # noqa: SIM115
+            getattr(stream, "encoding", None),
+            errors="replace",
+            write_through=True,
+        )
+        for number, stream in ((1, sys.stdout), (2, sys.stderr))
+    )

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from robot_controller.cli.options import ConfigOption
+from robot_controller.errors import ControllerError
 
 _STYLES = {
     "ok": "green",
@@ -36,7 +37,8 @@ def doctor(
     from robot_controller.concurrency import run_until_stopped
     from robot_controller.service.doctor.examination import examine
     from robot_controller.service.doctor.findings import Finding
-    from robot_controller.service.logs import configure_logs, printable
+    from robot_controller.service.logs import configure_logs
+    from robot_controller.stdio import printable
 
     configure_logs(verbose=False)
     console = Console(highlight=False)
@@ -62,4 +64,6 @@ def doctor(
         print(f"\nFailures: {verdicts.count('failed')}. Warnings: {verdicts.count('warning')}.")
         return max(finding.exit_code for finding in findings)
 
-    raise typer.Exit(run_until_stopped(run_checks()) or 0)
+    if (exit_code := run_until_stopped(run_checks())) is None:
+        raise ControllerError("Stopped before all the checks were done.")
+    raise typer.Exit(exit_code)

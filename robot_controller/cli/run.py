@@ -1,10 +1,12 @@
+import os
+import signal
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from robot_controller.cli.options import ConfigOption, VideoOption
-from robot_controller.errors import UsageError
+from robot_controller.errors import CommandError, UsageError
 
 
 def run(
@@ -28,11 +30,14 @@ def run(
     verbose: Annotated[bool, typer.Option("--verbose", help="Log every event.")] = False,
 ) -> None:
     """Hold conversations through a Furhat, or in the terminal."""
+    # Until the controller runs and takes these over, there is nothing to finish.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: os._exit(0))
+
     from robot_controller.commands import parse_command
     from robot_controller.concurrency import run_until_stopped
     from robot_controller.config.loading import load_settings
     from robot_controller.control.script import read_script
-    from robot_controller.errors import CommandError
 
     if script and api not in (None, "console"):
         raise UsageError("--script answers in the terminal, so it cannot go with --api.")

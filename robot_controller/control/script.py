@@ -22,7 +22,7 @@ def read_script(path: Path) -> list[str]:
         if not isinstance(turns, list) or not all(isinstance(turn, str) for turn in turns):
             raise UsageError(f"{path} holds something other than strings in an array. {_FORMATS}")
     else:
-        turns = text.splitlines()
+        turns = text.split("\n")
     for number, turn in enumerate(turns, 1):
         if len(turn) > MAX_TEXT:
             raise UsageError(f"{path}: turn {number} is longer than {MAX_TEXT} characters.")

@@ -1,6 +1,7 @@
 """The terminal: typed, piped or scripted lines in, the conversation out."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from typing import Protocol
 
@@ -89,9 +90,10 @@ class Terminal:
             await self._hear(line)
 
     async def _hear(self, line: str) -> None:
-        parse_command({"command": "hear", "text": line})
+        command = parse_command({"command": "hear", "text": line})
         if self._is_robot and not self._interactive:
             await show(f"Visitor: {line}")
+        labels: dict[str, str] = {}
         for reference in await asyncio.to_thread(find_references, line, local_files=True):
             try:
                 await self._attach(reference.source)
@@ -100,9 +102,13 @@ class Terminal:
                 label = "(a file that could not be opened)"
             else:
                 label = "(the attached file)"
+            labels |= dict.fromkeys((reference.written, reference.source), label)
+        if labels:
             # The model has no use for a path, which may hold a user's name or a token.
-            line = line.replace(reference.written, label)
-        await self._send(parse_command({"command": "hear", "text": line}), "terminal")
+            names = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+            line = re.sub(names, lambda name: labels[name[0]], line)
+        # Not checked again: the limit is on what was typed.
+        await self._send(command.model_copy(update={"text": line}), "terminal")
 
     async def _attach(self, source: str) -> None:
         await self._send(Attach(source=source), "terminal")

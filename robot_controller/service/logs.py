@@ -8,12 +8,9 @@ import threading
 import structlog
 from structlog.typing import EventDict, Processor
 
-from robot_controller.service.event_log import EventLog
 from robot_controller.service.log_output import BackgroundHandler
 from robot_controller.service.redaction import safe_message, safe_traceback
-from robot_controller.stdio import without_controls
-
-__all__ = ["EventLog", "configure_logs", "printable"]
+from robot_controller.stdio import printable
 
 _OURS = "robot_controller"
 _ROUTINE = ("turn_finished", "command_handled")
@@ -60,11 +57,6 @@ def configure_logs(verbose: bool) -> None:
     _bypass_library_handlers()  # After structlog, which sets a logger class of its own.
     sys.excepthook = lambda kind, error, trace: _log_uncaught(error)
     threading.excepthook = lambda crash: _log_uncaught(crash.exc_value)
-
-
-def printable(text: str) -> str:
-    """A server's words cannot move the cursor or forge a line."""
-    return without_controls(text).replace("\n", " ")
 
 
 def _log_uncaught(error: BaseException | None) -> None:

@@ -3,6 +3,7 @@ import datetime
 import io
 import sys
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -91,6 +92,23 @@ async def test_the_robot_s_camera_is_measured(api, monkeypatch):
         settings = settings_with(robot=furhat.settings().model_dump())
         report = await report_of([camera.camera_check(settings, api, virtual=False)])
     assert "ok Camera: 320x240 at" in report and "512 pixels" in report and "black" in report
+
+
+@pytest.mark.looptime
+@pytest.mark.parametrize("kind", ["live", "padded", "repeats", "stalls"])
+async def test_a_frozen_camera_is_noticed(kind, monkeypatch):
+    class Webcam:
+        async def frames(self):
+            for number in range(100):
+                shade = {"padded": number // 3, "repeats": min(number, 2)}.get(kind, number)
+                yield np.full((480, 640, 3), 100 + shade, np.uint8)
+                await asyncio.sleep(60 if kind == "stalls" and number == 2 else 0.1)
+
+    monkeypatch.setattr(camera, "open_source", lambda source: Webcam())
+    settings = settings_with(camera={"source": "0"})
+    report = await report_of([camera.camera_check(settings, None, virtual=False)])
+    assert report.startswith("ok Camera: 640x480")
+    assert ("it is frozen" in report) == (kind in ("repeats", "stalls"))
 
 
 async def test_a_dead_feed_names_the_switch(monkeypatch):

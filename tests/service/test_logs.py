@@ -14,6 +14,7 @@ from robot_controller.service.redaction import safe_message
 A_VISIT = """
 import asyncio
 from robot_controller.events import EventBus
+from robot_controller.service.event_log import EventLog
 from tests.support.running import running
 from tests.support.sample_events import VISIT
 
@@ -42,7 +43,7 @@ raise ExceptionGroup(secret, [ValueError(secret)])
 
 
 def run(code, verbose=False, stderr=subprocess.PIPE, **environment):
-    start = f"from robot_controller.service.logs import *\nconfigure_logs({verbose})\n"
+    start = f"from robot_controller.service import logs\nlogs.configure_logs({verbose})\n"
     return subprocess.run(
         [sys.executable, "-c", start + code],
         cwd=Path(__file__).parents[2],

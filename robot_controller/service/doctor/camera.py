@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import io
 from collections.abc import AsyncIterator
+from typing import NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from robot_controller.concurrency import Channel, in_background, now
@@ -14,18 +16,23 @@ from robot_controller.robots.connecting import open_connection
 from robot_controller.robots.connection import Api
 from robot_controller.service.doctor.findings import Check, Outcomes
 from robot_controller.vision.images import BadFrame, Pixels, pixels_of
-from robot_controller.vision.sources import StillImage, open_source
+from robot_controller.vision.sources import StillImage, VideoFile, open_source
 
 WATCH_SECONDS = 2.0
 FIRST_FRAME_SECONDS = 10.0
 _LEAST_WIDTH, _LEAST_RATE, _BLACK = 512, 2, 8
+_FROZEN_SHARE = 0.75
+"""Of the time watched. A sensor never gives the same frame twice, but a stream may pad."""
 _ROBOT_FIXES = {
     "realtime": "Restart the robot",
     "remote": "Enable it under Settings > External Feeds in its web interface (research robots)",
 }
 
-Watched = tuple[bytes | Pixels | None, float]
-"""The last frame, and the frames a second from the first to it."""
+
+class Watched(NamedTuple):
+    last_frame: bytes | Pixels | None
+    rate: float
+    unchanged_seconds: float
 
 
 def camera_check(settings: Settings, api: Api | None, virtual: bool) -> Check:
@@ -43,14 +50,15 @@ async def _camera(settings: Settings, api: Api | None, virtual: bool) -> Outcome
         if api is None:
             yield "skipped", "It needs the robot."
             return
-        name, still = "the robot's camera", False
-        frame, rate = await _watch_robot(settings.robot, api)
+        name, still, live = "the robot's camera", False, True
+        frame, rate, unchanged = await _watch_robot(settings.robot, api)
         fix = f"{_ROBOT_FIXES[api]}, or set camera.source to a webcam's index."
     else:
         camera = open_source("0" if webcam_by_default else source)
         name, still = str(camera), isinstance(camera, StillImage)
+        live = not isinstance(camera, StillImage | VideoFile)
         async with contextlib.aclosing(camera.frames()) as frames:
-            frame, rate = await _watch(frames, 0 if still else WATCH_SECONDS)
+            frame, rate, unchanged = await _watch(frames, 0 if still else WATCH_SECONDS)
         fix = "Check that it is connected and not in use, or set another camera.source."
 
     if frame is None:
@@ -72,18 +80,23 @@ async def _camera(settings: Settings, api: Api | None, virtual: bool) -> Outcome
         yield "warning", "Something shown briefly will be missed. Check the network and the light."
     if brightest < _BLACK:
         yield "warning", "The picture is black. Uncover the lens, or turn on the light."
+    elif live and unchanged > _FROZEN_SHARE * WATCH_SECONDS:
+        yield "warning", f"The picture stands still. If it should be live, it is frozen. {fix}"
 
 
 async def _watch(frames: AsyncIterator[bytes | Pixels], seconds: float) -> Watched:
-    last, times = None, []
+    last: bytes | Pixels | None = None
+    times, changed_at = [], now()
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(FIRST_FRAME_SECONDS) as deadline:
             async for frame in frames:
+                if last is None or not np.array_equal(frame, last):
+                    changed_at = now()
                 last = frame
                 times.append(now())
                 deadline.reschedule(times[0] + seconds)
     lasted = times[-1] - times[0] if times else 0
-    return last, (len(times) - 1) / lasted if lasted else 0
+    return Watched(last, (len(times) - 1) / lasted if lasted else 0, now() - changed_at)
 
 
 async def _watch_robot(robot: RobotSettings, api: Api) -> Watched:
