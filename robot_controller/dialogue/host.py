@@ -16,6 +16,7 @@ from robot_controller.dialogue.tasks import Tasks
 from robot_controller.dialogue.visit import Visit
 from robot_controller.events import EndReason, Microphone, State, StatusChanged
 from robot_controller.robots import base as robot
+from robot_controller.vision.base import Keyframe
 from robot_controller.words import words_of
 
 _TICK = 0.5
@@ -49,6 +50,7 @@ class Host:
         self.ticked_at = -math.inf
         self._expression = Expression(stage.robot)
         self._changed = asyncio.Event()
+        self._seen_between_visits: deque[Keyframe] = deque(maxlen=2)
         self._voice_began: float | None = None
         self._cut_off_at = -math.inf
         """Speech that began before then belongs to a visit that was ended in its midst."""
@@ -124,6 +126,7 @@ class Host:
             return
         await visit.end(reason)
         self.visit = None
+        self._seen_between_visits.clear()
         if reason not in ("left", "silence"):
             self._cut_off_at = now()
         if visit.participant is not None or not self.stage.keep_steering:
@@ -148,7 +151,7 @@ class Host:
             reason = visit.ending if not visit.floor else None
             if visit.participant is None and not visit.ending:
                 # Someone at a keyboard is neither seen to leave nor gone when silent.
-                typing = self.settings.robot.api == "console"
+                typing = not self.stage.abilities.voiced
                 talking = self._state() in ("thinking", "speaking")
                 reason = self.presence.over(now(), busy=typing or talking)
             if reason:
@@ -203,7 +206,7 @@ class Host:
         text = self.stage.speaker.echo.without_echo(transcript.text, onset) if wanted else ""
         if words_of(text):
             if self.visit is None:
-                self.start_visit()
+                self.start_visit().catch_up(self._seen_between_visits, transcript)
             self.presence.heard(now())
         if self.visit:
             self.visit.hear(replace(transcript, text=text))
@@ -217,6 +220,8 @@ class Host:
         async for view in self.stage.sight.changes():
             if self.visit and not self.visit.ending:
                 self.visit.see(view)
+            elif self.takes_visitors and isinstance(view, Keyframe) and view.reason == "change":
+                self._seen_between_visits.append(view)
 
     # State
 

@@ -91,7 +91,7 @@ class RobotTurn:
     async def _fill_until(self, reply: Reply, index: int, due: float) -> Sentence | None:
         """Wait for that sentence, with a filler when it is `due` and now and then after."""
         fillers, stage = self.language.fillers, self.stage
-        while self.settings.expression.fillers and self.question.text:
+        while self.settings.expression.fillers and self.question.text and stage.abilities.voiced:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(due):
                     return await reply.sentence(index)

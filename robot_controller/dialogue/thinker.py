@@ -16,6 +16,9 @@ from robot_controller.memory.persona import Briefing
 from robot_controller.memory.prompt import Prompt
 from robot_controller.models.base import Request
 
+_LASTING_GESTURES = {"CloseEyes"}
+"""Not for the model, which would not think to undo them."""
+
 
 class Thinker:
     def __init__(
@@ -100,5 +103,7 @@ class Thinker:
 
     def _briefing(self) -> Briefing:
         stage = self._stage
-        gestures = stage.abilities.gestures if self._profile.settings.expression.gestures else ()
+        gestures = stage.abilities.gestures - _LASTING_GESTURES
+        if not self._profile.settings.expression.gestures:
+            gestures = frozenset()
         return Briefing(self._language().name, gestures, stage.steering)

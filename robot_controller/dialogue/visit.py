@@ -20,9 +20,9 @@ from robot_controller.memory.entries import Entry, Fact, Heard, Said
 from robot_controller.memory.memory import Memory
 from robot_controller.robots.base import Transcript
 from robot_controller.vision.base import Blind, Keyframe
+from robot_controller.words import words_of
 
-_HELD_UP_BEFORE = 2.0
-"""People hold a thing up about this many seconds before they ask about it."""
+_WORD_SECONDS = 0.4
 
 
 class Visit:
@@ -89,6 +89,12 @@ class Visit:
 
     # What the visitor does
 
+    def catch_up(self, keyframes: Iterable[Keyframe], first_words: Transcript) -> None:
+        """Take what was shown during the words that started the visit."""
+        for keyframe in keyframes:
+            if keyframe.at >= _began(first_words):
+                self._memory.see(keyframe)
+
     def voice(self) -> None:
         self._act(self.turns.voice(now()))
 
@@ -98,13 +104,13 @@ class Visit:
         else:
             actions = self.turns.partial(transcript.text, now())
         if self.turns.mid_turn:
-            self._open_turn(transcript.text)
+            self._open_turn(transcript.text, _began(transcript))
         self._act(actions)
         shown = "" if transcript.final or self.turns.phase != "listening" else transcript.text
         self._stage.bus.publish(Hearing(self.id, shown))
 
     def type(self, text: str) -> None:
-        self._open_turn(text)
+        self._open_turn(text, now())
         self._act(self.turns.typed(text, now()))
 
     def see(self, view: Keyframe | Blind) -> None:
@@ -197,12 +203,10 @@ class Visit:
             )
         self._on_change()
 
-    def _open_turn(self, words: str) -> None:
+    def _open_turn(self, words: str, began: float) -> None:
         """A visitor who speaks first gets an answer in place of the greeting."""
         self._withdraw(t for t in self.floor.turns if t.kind == "greeting" and not t.sounded_at)
-        timeline = self._memory.timeline
-        if timeline.turn_started is None:
-            timeline.turn_started = now() - _HELD_UP_BEFORE
+        self._memory.open_turn(began)
         if self._memory.topics.mention(words, self.turns.language.file_words, now()):
             self.context_changed()
 
@@ -295,3 +299,8 @@ class Visit:
         self._stage.bus.publish(TimelineChanged(self.id, entry, replaced))
         if not isinstance(entry, Heard) and not self.ending:
             self._thinker.warm()
+
+
+def _began(transcript: Transcript) -> float:
+    """An early estimate."""
+    return now() - transcript.silence - _WORD_SECONDS * len(words_of(transcript.text))

@@ -14,6 +14,9 @@ from robot_controller.memory.topics import Topics
 from robot_controller.models.base import Model
 from robot_controller.vision.base import Blind, Keyframe
 
+_HELD_UP_BEFORE = 2.0
+"""People hold a thing up about this many seconds before they ask about it."""
+
 
 class Memory:
     def __init__(
@@ -30,11 +33,18 @@ class Memory:
         self.timeline = Timeline(self._changed)
         self.topics = Topics(self.timeline)
         self.limits = Limits.of(settings.memory)
+        one_size = settings.model.sees_ahead
         self.prompts = PromptBuilder(
-            self.timeline, self.topics, persona, self.limits, one_size=settings.model.sees_ahead
+            self.timeline, self.topics, persona, self.limits, one_size=one_size
         )
         self.summariser = Summariser(
-            self.timeline, self.topics, settings.memory, summary_model, persona, visit
+            self.timeline,
+            self.topics,
+            settings.memory,
+            summary_model,
+            persona,
+            visit,
+            one_size=one_size,
         )
 
     def know(self, documents: Sequence[Document], at: float) -> None:
@@ -51,6 +61,10 @@ class Memory:
             self.timeline.sighted = False
         elif self.uses_vision:
             self.timeline.add_frame(view, keep_older=self._strategy == "summarise")
+
+    def open_turn(self, speech_began: float) -> None:
+        if self.timeline.turn_started is None:
+            self.timeline.turn_started = speech_began - _HELD_UP_BEFORE
 
     def end_turn(self) -> None:
         self.timeline.turn_started = None

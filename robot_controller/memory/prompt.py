@@ -155,7 +155,7 @@ class PromptBuilder:
         held_up = [f for f in older if timeline.in_this_turn(f) and f.keyframe.reason == "change"]
         ranked = [newest, *held_up, *(frame for frame in older if frame not in held_up)]
         # Something that was put down again before the turn ended must still be recognisable.
-        sharp = [newest, *held_up[: newest.keyframe.reason == "return"]]
+        sharp = [newest, *held_up[: newest.keyframe.reason != "refresh"]]
         return {
             frame.id: (
                 frame.keyframe.full if self._one_size or frame in sharp else frame.keyframe.small,

@@ -45,7 +45,9 @@ class Summariser:
         settings: MemorySettings,
         model: Model,
         persona: Persona,
-        visit: str | None = None,
+        visit: str | None,
+        *,
+        one_size: bool,
     ) -> None:
         self._timeline = timeline
         self._topics = topics
@@ -53,6 +55,7 @@ class Summariser:
         self._model = model
         self._wording = persona.wording
         self._visit = visit
+        self._one_size = one_size
         self._limits = Limits.of(settings)
         self._jobs = (self._fold_frames, self._fold_text, self._fold_attachment)
         self._wakers = [asyncio.Event() for _ in self._jobs]
@@ -95,11 +98,12 @@ class Summariser:
         entries = list(timeline)
         start = entries.index(frames[0])
         most = min(settings.summarise_at_most, self._limits.pictures, len(frames) - 1)
-        run = [
-            frame
-            for frame, entry in zip(frames[:most], entries[start:], strict=False)
-            if frame is entry and not timeline.in_this_turn(frame)
-        ]
+        spared = timeline.fresh_sights()
+        run = []
+        for frame, entry in zip(frames[:most], entries[start:], strict=False):
+            if frame is not entry or frame in spared or timeline.in_this_turn(frame):
+                break
+            run.append(frame)
         if not run:
             return False
         context = [
@@ -107,7 +111,7 @@ class Summariser:
             for entry in entries[:start]
             if isinstance(entry, TextEntry)
         ][-_CONTEXT_ENTRIES:]
-        pictures = [frame.keyframe.full for frame in run]
+        pictures = [f.keyframe.full if self._one_size else f.keyframe.small for f in run]
         parts: list[Part] = ["\n".join(context)] if context else []
         parts += [*pictures, self._wording["scene"]]
         try:
@@ -123,18 +127,16 @@ class Summariser:
     async def _fold_text(self) -> bool:
         budget = self._settings.text_budget
         notes = self._timeline.all(SceneNote)
+        if len(notes) > 2 and _tokens(notes) > budget // 4:
+            old = self._oldest(notes[:-1], _tokens(notes))
+            return await self._fold(old, self._wording["scenes_rules"], SceneNote, _NOTE_TOKENS)
         dialogue = [
             entry
             for entry in self._timeline
             if isinstance(entry, Recap | Heard | Said | Fact | AttachmentNote)
         ]
-        verbatim = _tokens([entry for entry in dialogue if not isinstance(entry, Recap)])
-        if _tokens(notes) + verbatim <= budget:
+        if _tokens([*notes, *(e for e in dialogue if not isinstance(e, Recap))]) <= budget:
             return False
-        if len(notes) > 2 and _tokens(notes) > budget // 4:
-            old: Sequence[TextEntry] = self._oldest(notes[:-1], _tokens(notes))
-            rules, kind, length = self._wording["scenes_rules"], SceneNote, _NOTE_TOKENS
-            return await self._fold(old, rules, kind, length)
         # The last exchanges stay word for word.
         settled = [entry for entry in dialogue[:-4] if not self._timeline.in_this_turn(entry)]
         old = self._oldest(settled, _tokens(dialogue) - budget // 3)

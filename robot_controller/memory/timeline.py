@@ -3,9 +3,10 @@
 import bisect
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import TypeVar
 
-from robot_controller.memory.entries import Entry, Frame, Heard
+from robot_controller.memory.entries import Entry, Frame, Heard, Said
 from robot_controller.vision.base import Keyframe
 
 # Reached only when summaries fail for very long.
@@ -37,6 +38,14 @@ class Timeline:
 
     def in_this_turn(self, entry: Entry) -> bool:
         return self.turn_started is not None and entry.at >= self.turn_started
+
+    def fresh_sights(self) -> list[Frame]:
+        """The last things to come into view since the robot spoke, which a visitor may ask about.
+
+        Without partial transcripts, nobody knows yet that they are asking.
+        """
+        since = takewhile(lambda entry: not isinstance(entry, Said), reversed(self._entries))
+        return [e for e in since if isinstance(e, Frame) and e.keyframe.reason == "change"][:2]
 
     def add(self, entry: Entry) -> None:
         self.replace(self._entries[: max(0, len(self._entries) + 1 - MAX_ENTRIES)], entry)

@@ -10,6 +10,8 @@ class Abilities:
     interruptible: bool = False
     """It can listen while it speaks, and reports which words it got out."""
     gestures: frozenset[str] = frozenset()
+    voiced: bool = True
+    """False if it only writes: a silence then needs no filler, and does not end a visit."""
 
 
 @dataclass(frozen=True)

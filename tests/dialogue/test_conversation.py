@@ -51,14 +51,16 @@ async def test_a_scene_that_changes_in_the_end_silence_gets_a_new_reply():
     assert scene.robot.did("said") == ["I see mango."]
 
 
-async def test_a_thing_put_down_before_the_turn_ends_is_still_seen_in_full():
-    async with rehearsal() as scene:
+@pytest.mark.parametrize("partials", [True, False])
+@pytest.mark.parametrize("put_down", ["return", "change"])
+async def test_a_thing_put_down_before_the_turn_ends_is_still_seen_in_full(partials, put_down):
+    async with rehearsal(robot=ScriptedRobot(partials)) as scene:
         await scene.turn("Hello")
         speaking = asyncio.create_task(scene.turn("Do you know what this little fruit is"))
         await asyncio.sleep(0.5)
         scene.sight.show("mango")
         await asyncio.sleep(1)
-        scene.sight.show("room again", "return")
+        scene.sight.show("room again", put_down)
         await speaking
     assert scene.shown().pictures[-2:] == ["mango", "room again"]
 

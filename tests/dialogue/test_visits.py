@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from robot_controller.events import VisitEnded, VisitStarted
-from tests.support.rehearsal import REPLY, ScriptedModel, rehearsal, virtual_time
+from tests.support.rehearsal import REPLY, ScriptedModel, ScriptedRobot, rehearsal, virtual_time
 
 pytestmark = virtual_time
 
@@ -202,3 +202,16 @@ async def test_a_visit_outlasts_an_outage_that_began_as_its_visitor_flickered():
         scene.robot.see_people(1.0)
         await asyncio.sleep(10)
         assert reasons(scene) == []
+
+
+async def test_a_visit_gets_what_was_shown_during_its_first_words_and_nothing_older():
+    async with rehearsal(robot=ScriptedRobot(partials=False)) as scene:
+        scene.sight.show("a passer-by")
+        await asyncio.sleep(2)
+        speaking = asyncio.create_task(scene.turn("Do you know what this little fruit is"))
+        await asyncio.sleep(1)
+        scene.sight.show("mango")
+        await asyncio.sleep(1)
+        scene.sight.show("room", "return")
+        await speaking
+    assert scene.shown().pictures == ["mango", "room"]

@@ -50,9 +50,10 @@ def pictures(memory):
     ("story", "after", "summarised"),
     [
         ("FFF", "Frame Frame Frame", []),
-        ("HFFFF", "Heard SceneNote Frame", [["f1", "f2", "f3"]]),
+        ("HFFFFS", "Heard SceneNote Frame Said", [["f1", "f2", "f3"]]),
+        ("HFFFF", "Heard SceneNote Frame Frame", [["f1", "f2"]]),
         ("FFHFF", "SceneNote Heard Frame Frame", [["f0", "f1"]]),
-        ("FHFFFF", "SceneNote Heard SceneNote Frame", [["f0"], ["f2", "f3", "f4"]]),
+        ("FHFFFFS", "SceneNote Heard SceneNote Frame Said", [["f0"], ["f2", "f3", "f4"]]),
         ("FrrrF", "Frame Frame", []),
     ],
 )
@@ -61,7 +62,9 @@ async def test_the_oldest_run_becomes_a_note_in_its_place(story, after, summaris
     memory = remembered(story, model, summarise_at=4)
     await memory.summariser.catch_up()
     assert kinds(memory) == after
-    assert [call.pictures for call in model.summaries] == summarised
+    assert [call.pictures for call in model.summaries] == [
+        [f"{name}-small" for name in run] for run in summarised
+    ]
 
 
 @virtual_time
