@@ -48,19 +48,19 @@ def export(
     with _explained(f"export to {out}"), _progress() as progress:
         records = _find(config, participant, progress)
         what = _counted(len(records), "visit")
+        tracked = progress.track(records, description="Writing")
         if is_table:
             columns, rows_of = {
                 Rows.TURNS: (tables.TURN_COLUMNS, tables.turn_rows),
                 Rows.MARKERS: (tables.MARKER_COLUMNS, tables.marker_rows),
             }[rows]
-            tracked = progress.track(records, description="Writing")
             table = (row for record in tracked for row in rows_of(record))
             count = write_csv(out, columns, table, semicolons=semicolons)
             what = f"{_counted(count, rows.removesuffix('s'))} of {what}"
         else:
             from robot_controller.records.report import write_report
 
-            write_report(out, records, lambda each, label: progress.track(each, description=label))
+            write_report(out, tracked)
     typer.echo(f"Wrote {what} to {out}.")
 
 

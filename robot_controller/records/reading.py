@@ -36,6 +36,7 @@ class Record:
     participant: str | None
     condition: str | None
     keeps_text: bool
+    keeps_frames: bool
     warn: Warn = field(compare=False)
 
     def lines(self, *wanted: type[stored.Line]) -> Iterator[stored.Line]:
@@ -96,9 +97,15 @@ def read_header(path: Path) -> dict[str, object] | None:
 def open_record(path: Path, warn: Warn) -> Record | None:
     if (start := read_start(path)) is None:
         return None
-    name = visit_name(start.time, start.visit)
     return Record(
-        path, name, start.time, start.participant, start.condition, start.keeps_text, warn
+        path,
+        visit_name(start.time, start.visit),
+        start.time,
+        start.participant,
+        start.condition,
+        start.keeps_text,
+        start.keeps_frames,
+        warn,
     )
 
 

@@ -1,29 +1,22 @@
 """One self-contained page about a set of visits. It is written as it is read, to spare memory."""
 
 import statistics
+import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
 
 from robot_controller import __version__
-from robot_controller.content import Picture
 from robot_controller.records import format as stored
 from robot_controller.records.folder import replacing
 from robot_controller.records.plots import box_plot
 from robot_controller.records.reading import Record
-from robot_controller.records.tables import gap_of, spans
-
-Track = Callable[[Sequence[Record], str], Iterable[Record]]
-"""Shows the progress of a pass over the records, under a label."""
-
-_TOLD = (
-    stored.Turn, stored.Entry, stored.Marker, stored.Action, stored.Proposal, stored.Health,
-    stored.Lost, stored.End,
-)  # fmt: skip
+from robot_controller.records.tables import SPANNED, gap_of, spans
+from robot_controller.records.transcript import TOLD, Row, transcript
 
 
 @dataclass
@@ -37,41 +30,55 @@ class Group:
     gaps: list[float] = field(default_factory=list)
     tokens: list[float] = field(default_factory=list)
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, lines: Iterable[stored.Line]) -> None:
         self.participants |= {record.participant} if record.participant else set()
         self.visits += 1
-        for span in spans(record):
+        for span in spans(record, lines):
             self.turns += 1
             self.faults += span.turn.fault is not None
-            if span.turn.kind == "answer":
+            if span.turn.kind == "answer" and span.turn.outcome in ("spoken", "interrupted"):
                 self.tokens.append(span.tokens.prompt + span.tokens.completion)
                 if (gap := gap_of(span.turn)) is not None:
                     self.gaps.append(gap)
 
 
-def write_report(path: Path, records: Sequence[Record], track: Track) -> None:
+def write_report(path: Path, records: Iterable[Record]) -> None:
+    """Each record is read once, so the transcripts wait in a file for the figures above them."""
+    visits: list[Record] = []
     found: dict[str, Group] = defaultdict(Group)
-    for record in track(records, "Counting"):
-        found[_group_name(record)].add(record)
-    groups = dict(sorted(found.items()))
-    with_text = [record for record in records if record.keeps_text]
-    render(
-        "report.html",
-        path,
-        records=records,
-        groups=groups,
-        plots=[
-            box_plot("Gap, in seconds", {name: group.gaps for name, group in groups.items()}),
-            box_plot("Tokens a turn, all requests", {n: g.tokens for n, g in groups.items()}),
-        ],
-        with_text=with_text,
-        transcripts=track(with_text, "Writing"),
-        story=_story,
-        gap_of=gap_of,
-    )
+
+    def read() -> Iterator[tuple[Record, Sequence[Row]]]:
+        for record in records:
+            visits.append(record)
+            lines = list(record.lines(*SPANNED, *TOLD))
+            found[_group_name(record)].add(record, lines)
+            if record.keeps_text:
+                yield record, transcript(record, lines)
+
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=path.parent) as waiting:
+        waiting.writelines(_filled("transcripts.html", visits=read()))
+        waiting.seek(0)
+        groups = dict(sorted(found.items()))
+        render(
+            "report.html",
+            path,
+            records=visits,
+            groups=groups,
+            plots=[
+                box_plot("Gap, in seconds", {name: group.gaps for name, group in groups.items()}),
+                box_plot("Tokens a turn, all requests", {n: g.tokens for n, g in groups.items()}),
+            ],
+            with_text=[record for record in visits if record.keeps_text],
+            transcripts=iter(lambda: waiting.read(1_000_000), ""),
+        )
 
 
 def render(template: str, path: Path, **values: object) -> None:
+    with replacing(path) as file:
+        file.writelines(_filled(template, **values))
+
+
+def _filled(template: str, **values: object) -> Iterator[str]:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -86,43 +93,10 @@ def render(template: str, path: Path, **values: object) -> None:
         seconds=lambda value: "–" if value is None else f"{value:.2f} s",
         number=lambda value: "–" if value is None else f"{value:,.0f}",
     )
-    with replacing(path) as file:
-        file.writelines(pages.get_template(template).generate(release=__version__, **values))
+    return pages.get_template(template).generate(release=__version__, **values)
 
 
 def _group_name(record: Record) -> str:
     if record.participant is None:
         return f"{record.condition} (anonymous)" if record.condition else "(anonymous)"
     return record.condition or "(no condition)"
-
-
-def _story(record: Record) -> Iterator[tuple[float, stored.Line, list[Picture]]]:
-    """What a reader wants of a visit, each with its time from the start and its kept pictures."""
-    failing: set[str] = set()
-    moments: list[tuple[float, stored.Line]] = []
-    for line in record.lines(*_TOLD):
-        moment = line.time
-        match line:
-            case stored.Entry(kind="heard" | "said" | "fact"):  # Turns and actions tell these.
-                continue
-            case stored.Action(command="hear", ok=True):
-                continue
-            case stored.Health(ok=True) if line.component not in failing:
-                continue
-            case stored.Health():
-                (failing.discard if line.ok else failing.add)(line.component)
-            case stored.Turn():
-                if line.heard:
-                    at = line.speech_ended - record.started
-                    heard = stored.Entry(time=moment, id=0, kind="heard", at=at, text=line.heard)
-                    moments.append((at, heard))
-                moment = line.speech_ended + (line.stages.first_sound or line.stages.turn_end)
-        moments.append((moment - record.started, line))
-    for seconds, line in sorted(moments, key=lambda pair: pair[0]):
-        yield seconds, line, _pictures(record, line) if isinstance(line, stored.Entry) else []
-
-
-def _pictures(record: Record, entry: stored.Entry) -> list[Picture]:
-    parts = [entry.picture, *(part for page in entry.pages or () for part in page)]
-    kept = (record.picture(part) for part in parts if isinstance(part, stored.PictureName))
-    return [picture for picture in kept if picture]

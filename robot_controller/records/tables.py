@@ -1,6 +1,6 @@
 """The rows of the exported tables. docs/records.md explains each column."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -18,6 +18,10 @@ TURN_COLUMNS = (
     "model", "fallback", "fault", "filler", "failing", "actions", "marker_count", "markers",
 )  # fmt: skip
 MARKER_COLUMNS = (*_VISIT_COLUMNS, "turn", "time", "seconds", "origin", "marker")
+SPANNED = (
+    stored.Turn, stored.Call, stored.Marker, stored.Action, stored.Controls, stored.Health,
+    stored.Lost,
+)  # fmt: skip
 
 
 @dataclass
@@ -46,16 +50,14 @@ class Span:
                     self.actions.append(line.command)
 
 
-def spans(record: Record) -> Iterator[Span]:
+def spans(record: Record, lines: Iterable[stored.Line]) -> Iterator[Span]:
+    """`lines` has at least those of the types in `SPANNED`."""
     span: Span | None = None
     since: list[stored.Line] = []
     mode = None
     failing: set[str] = set()
     failed: set[str] = set()
-    for line in record.lines(
-        stored.Turn, stored.Call, stored.Marker, stored.Action, stored.Controls, stored.Health,
-        stored.Lost,
-    ):  # fmt: skip
+    for line in lines:
         match line:
             case stored.Turn():
                 if span:
@@ -81,7 +83,7 @@ def spans(record: Record) -> Iterator[Span]:
 
 def turn_rows(record: Record) -> Iterator[dict[str, Cell]]:
     visit = _visit_cells(record)
-    for span in spans(record):
+    for span in spans(record, record.lines(*SPANNED)):
         turn, stages = span.turn, span.turn.stages
         yield {
             **visit,

@@ -125,6 +125,30 @@ def test_the_report_is_self_contained(sample):
     assert "2.25 s" in page
 
 
+async def test_the_report_s_figures_are_of_the_model_s_answers_alone():
+    await record(
+        RECORDS,
+        [
+            started(visit="aa"),
+            turn("aa", 1, gap=1.0),
+            turn("aa", 2, spoken="Sorry?", gap=9.0, outcome="failed", fault="unavailable"),
+            turn("aa", 3, spoken="", gap=None, outcome="unanswered"),
+        ],
+    )
+    cli("export", "--out", "r.html")
+    figures, transcripts = Path("r.html").read_text("utf-8").split("<h2>Transcripts")
+    assert figures.count("n = 1<") == 2 and "1.00 s" in figures
+    assert "9.00 s · failed · unavailable" in transcripts
+
+
+async def test_the_report_tells_withdrawn_consent_from_given():
+    answers = [command("aa", "consent", {"given": given}) for given in (True, False)]
+    await record(RECORDS, [started(visit="aa"), *answers])
+    cli("export", "--out", "r.html")
+    told = re.findall(">(consent[^<]*)<", Path("r.html").read_text("utf-8"))
+    assert told == ["consent", "consent withdrawn"]
+
+
 async def test_markup_in_the_report_stays_text():
     markup = '"><img src=x onerror=alert(1)>'
     happenings = whole_visit(markup, markup, markup)

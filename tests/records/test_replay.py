@@ -21,7 +21,7 @@ from tests.support.visits import (
 )
 
 RECORDS = Path("records")
-RED, BLUE = "ea0c64165b1f5cd9d39d", "f9af4c7d2bba9a8820a4"
+RED, SMALL_RED, BLUE = "ea0c64165b1f5cd9d39d", "72c0d17f05b1d8a4bb50", "f9af4c7d2bba9a8820a4"
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ async def test_old_frames_are_summarised_anew(sample, server):
     Path("s.toml").write_text("[memory]\nsummarise_at = 2")
     await replay(server, "--config", "s.toml")
     _, summary, second = server.calls
-    assert summary.is_summary and summary.pictures == [kept(RED)]
+    assert summary.is_summary and summary.pictures == [kept(SMALL_RED)]
     assert "You saw: New" in second.text and "Someone holds" not in second.text
 
 
@@ -106,8 +106,19 @@ async def test_a_frame_that_came_while_the_robot_spoke_has_the_effect_that_it_ha
     await replay(server, "--config", "s.toml")
     first, summary, second = server.calls
     assert first.pictures[-1] == held_up.keyframe.full.jpeg
-    assert summary.pictures == [earlier.keyframe.full.jpeg]
+    assert summary.pictures == [earlier.keyframe.small.jpeg]
     assert second.pictures == [held_up.keyframe.small.jpeg, late.keyframe.full.jpeg]
+
+
+async def test_the_summary_model_takes_its_server_and_key_from_the_settings_model(sample, server):
+    async with ModelServer(INSTANT, api_key="secret-of-the-study") as own:
+        Path("s.toml").write_text(
+            f'model = {{ base_url = "{own.url}", api_key = "secret-of-the-study" }}\n'
+            'summary_model.name = "small"\nmemory.summarise_at = 2'
+        )
+        assert (await replay(server, "--config", "s.toml")).exit_code == 0
+    assert {(call.is_summary, call.body["model"]) for call in own.calls} == {(True, "small")}
+    assert server.calls and not any("secret" in str(dict(call.headers)) for call in server.calls)
 
 
 async def test_a_record_without_frames_says_so_and_runs_blind(server):
