@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 
 from robot_controller.app import Controller
 from robot_controller.commands import Command, Hear
@@ -15,6 +16,9 @@ from robot_controller.words import words_of
 _MAX_WAITING = 20
 _LISTEN_WAIT = 10.0
 _RECOGNITION_WAIT = 10.0
+_REACTION = 0.5
+_WORD_SECONDS = 0.2
+_LONGEST_PAUSE = 5.0
 
 
 class DemoController(Controller):
@@ -35,7 +39,7 @@ class DemoController(Controller):
         visit = self._visit()
         async with self._places, self._speaking:
             await self.ready()
-            await self._until_listening()
+            await self._until_listening(self._pause_before(command.text))
             if visit not in (None, self._visit()):
                 raise CommandError("The visit ended before that could be said.")
             return await self._speak(command.text)
@@ -43,14 +47,22 @@ class DemoController(Controller):
     def _visit(self) -> str | None:
         return self.events.status.visit if self.events.status else None
 
-    async def _until_listening(self) -> None:
+    def _pause_before(self, text: str) -> float:
+        """Any sooner after the robot's own "Hello", a visitor's would be taken for its echo.
+
+        The Remote API does not say when a voice began, so that is reckoned from the words.
+        """
+        words = len(words_of(text)) if self.settings.robot.api == "remote" else 0
+        return min(_REACTION + _WORD_SECONDS * words, _LONGEST_PAUSE)
+
+    async def _until_listening(self, pause: float) -> None:
         for _ in range(round(_LISTEN_WAIT / 0.05)):
             await self.settled(or_approval=True)
             if (status := self.events.status) and status.state == "paused":
                 raise CommandError("The robot is paused. Resume it first.")
             if status and status.state == "consent":
                 raise CommandError("Consent has not been recorded yet.")
-            if self._furhat.listening:
+            if self._furhat.listening and status and abs(time.time() - status.time) >= pause:
                 return
             await asyncio.sleep(0.05)
         raise CommandError("The robot is not listening. Start a visit, or open its microphone.")

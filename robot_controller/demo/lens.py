@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator
 
 from robot_controller.concurrency import in_background, now, wait_at_most
 from robot_controller.errors import ControllerError
-from robot_controller.events import EventBus, HealthChanged, StatusChanged
+from robot_controller.events import Component, EventBus, StatusChanged
 from robot_controller.simulator.furhat import SimulatedFurhat
 from robot_controller.simulator.video import film
 from robot_controller.vision.base import Camera
@@ -33,6 +33,13 @@ class Lens:
         self._source_since = -math.inf
         self._shown_at = -math.inf
         self._shown = asyncio.Event()
+        self._why_dark = _NOTHING
+        self._report = bus.report
+        bus.report = self._report_as_demo  # type: ignore[method-assign]
+
+    def _report_as_demo(self, component: Component, ok: bool, detail: str = "") -> None:
+        """The controller's advice about a dark camera is for a real robot, and would mislead."""
+        self._report(component, ok, self._why_dark if component == "camera" and not ok else detail)
 
     def show(self, jpeg: bytes, since: float) -> None:
         """Take a browser's frame. `since` is when its source started."""
@@ -53,7 +60,8 @@ class Lens:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._go_dark_when_stale())
-            group.create_task(self._play_unless_paused() if self._footage else self._explain())
+            if self._footage:
+                group.create_task(self._play_unless_paused())
 
     async def _go_dark_when_stale(self) -> None:
         while True:
@@ -61,16 +69,6 @@ class Lens:
             self._shown.clear()
             if not await wait_at_most(self._shown, _STALE_AFTER):
                 self._furhat.set_camera("dead")
-
-    async def _explain(self) -> None:
-        """The controller's own advice would be about a real robot."""
-        with self._bus.subscribe() as events:
-            async for event in events:
-                if isinstance(event, HealthChanged) and (event.component, event.ok) == (
-                    "camera",
-                    False,
-                ):
-                    self._bus.report("camera", False, _NOTHING)
 
     async def _play_unless_paused(self) -> None:
         async def until(*, paused: bool) -> None:
@@ -86,8 +84,10 @@ class Lens:
 
     async def _play(self) -> None:
         while True:
-            with contextlib.suppress(ControllerError):
+            try:
                 await film(self._furhat, self)
+            except ControllerError as error:
+                self._why_dark = str(error)
             await asyncio.sleep(1)
 
     async def frames(self) -> AsyncGenerator[bytes | Pixels, None]:

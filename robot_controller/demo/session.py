@@ -16,7 +16,7 @@ from robot_controller.demo.lens import Lens, gives_frames
 from robot_controller.demo.panel import Panel
 from robot_controller.errors import ControllerError, UsageError
 from robot_controller.events import EventBus, Notice, VisitStarted
-from robot_controller.service.logs import EventLog
+from robot_controller.service.event_log import EventLog
 from robot_controller.simulator.furhat import SimulatedFurhat, Timing, Visitor
 from robot_controller.stdio import show, typed_lines
 from robot_controller.vision.base import Camera

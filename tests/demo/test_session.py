@@ -10,7 +10,7 @@ from robot_controller.commands import Hear, Pause, Resume
 from robot_controller.config.loading import load_settings
 from robot_controller.demo import lens, session
 from robot_controller.errors import CommandError
-from robot_controller.events import EventBus
+from robot_controller.events import EventBus, HealthChanged
 from robot_controller.models.supervised import Supervised
 from robot_controller.simulator.furhat import SimulatedFurhat, Timing
 from robot_controller.vision.capture import CameraError
@@ -20,9 +20,9 @@ from tests.support.running import free_port, running, until
 
 
 @contextlib.asynccontextmanager
-async def staged(api="realtime", source="none", in_browser=False):
-    furhat = SimulatedFurhat(timing=Timing(speed=20))
-    async with ModelServer(INSTANT, reply=lambda call: "Indeed.") as model:
+async def staged(api="realtime", source="none", in_browser=False, reply="Indeed.", speed=20):
+    furhat = SimulatedFurhat(timing=Timing(speed=speed))
+    async with ModelServer(INSTANT, reply=lambda call: reply) as model:
         settings = load_settings(
             model={"base_url": model.url},
             web={"enabled": False},
@@ -47,6 +47,46 @@ async def test_words_typed_while_the_model_loads_are_each_heard_by_the_robot(api
         assert furhat.said == ["Indeed.", "Indeed."]
         assert "Hi!" in model.calls[-1].text
         assert "zoë here" in model.calls[-1].last_text.lower()
+
+
+@pytest.mark.slow  # Echoes are told by real seconds.
+@pytest.mark.parametrize("api", ["realtime", "remote"])
+async def test_words_that_the_robot_has_just_said_are_not_taken_for_its_echo(api):
+    async with (
+        staged(api, reply="Nice to see you.", speed=1) as (controller, furhat, _),
+        controller,
+    ):
+        for text in ("Hi", "Nice to see you"):
+            await controller.send(Hear(text=text))
+            await controller.settled()
+        assert furhat.said == 2 * ["Nice to see you."]
+
+
+async def test_a_dark_camera_gets_no_advice_about_a_real_robot():
+    async with staged(source="auto", in_browser=True) as (controller, furhat, _):
+        with controller.events.subscribe() as events:
+            async with controller:
+                health = controller.events.health
+                furhat.show(jpeg("red"))
+                await until(lambda: "camera" in health and health["camera"].ok)
+                furhat.set_camera("dead")
+                await until(lambda: not health["camera"].ok)
+            faults = [e for e in events.drain() if isinstance(e, HealthChanged) and not e.ok]
+    assert {e.detail[:18] for e in faults if e.component == "camera"} == {"Nothing to see yet"}
+
+
+@pytest.mark.looptime
+async def test_footage_that_fails_gives_its_own_reason():
+    class Broken:
+        async def frames(self):
+            raise CameraError("The clip is gone.")
+            yield
+
+    bus = EventBus()
+    async with running(lens.Lens(None, bus, Broken(), wants_webcam=False).run()):
+        await asyncio.sleep(1)
+        bus.report("camera", False, "Check that the robot is on.")
+    assert bus.health["camera"].detail == "The clip is gone."
 
 
 async def test_a_pause_refuses_words_and_releases_the_webcam(monkeypatch):
