@@ -60,6 +60,7 @@ class WebServer:
                 "languages": [*LANGUAGES, *settings.languages],
                 "lines": list(settings.wizard.lines.items()),
                 "gestures": list(settings.wizard.gestures.items()),
+                "requires_consent": settings.study.require_consent,
                 "has_broker": settings.mqtt.host is not None,
                 "loads_model": settings.model.provider == "embedded",
                 "max_upload": MAX_BYTES,

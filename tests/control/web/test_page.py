@@ -1,6 +1,7 @@
 """The console in a real browser, with the real controller, the simulator and a model server."""
 
 import asyncio
+import re
 
 import pytest
 from aiohttp import web
@@ -250,6 +251,43 @@ async def test_manual_mode_with_hotkeys_and_markers():
         await until(lambda: furhat.said == ["Please go on.", "Really?"])
         await until(lambda: {"Nod", "Oh", "Wink"} <= set(furhat.did("gesture")))
         assert console.model.calls == []
+
+
+async def test_hotkeys_work_after_a_marker_s_label_and_pick_nothing_in_a_list():
+    async with open_console(wizard={"lines": {"1": "Please go on."}}) as console:
+        page = console.page
+        await console.click("New visit")
+        await page.get_by_label("Marker label").fill("laughed")
+        for key in ("Enter", "m", "1"):
+            await page.keyboard.press(key)
+        await until(lambda: console.furhat.said == ["Please go on."])
+        await expect(page.locator(".aside", has_text="Marker")).to_have_text(
+            [re.compile("Marker: laughed$"), re.compile("Marker$")]
+        )
+
+        await page.get_by_label("Language").select_option("sv-SE")
+        await expect(page.locator("#log")).to_contain_text("Language: sv-SE")
+        await page.get_by_label("Language").press("e")
+        assert await page.get_by_label("Language").input_value() == "sv-SE"
+
+
+async def test_it_says_when_the_robot_takes_no_visitors_or_cannot_hear():
+    async with open_console() as console:
+        page, hint = console.page, console.page.locator("#next-visit")
+        page.on("dialog", lambda dialog: dialog.accept())
+        await expect(hint).to_contain_text("someone comes near")
+        await page.get_by_label("Participant").fill("P01")
+        await console.click("New visit")
+        await console.state_is("Listening")
+        await page.get_by_role("radio", name="Push to talk").check()
+        await console.state_is("Microphone closed")
+        await console.click("End visit")
+        await console.state_is("Idle")
+        await expect(hint).to_contain_text("waits for you")
+        await page.reload()
+        await expect(hint).to_contain_text("waits for you")
+        await console.furhat.switch_off()
+        await console.state_is("No robot")
 
 
 async def test_push_to_talk_closes_however_the_press_ends():

@@ -29,7 +29,9 @@ addEventListener("keydown", (event) => {
     return;
   }
   const chosen = controlsFor(key === " " ? "Space" : key);
-  if (chosen.length) event.preventDefault();
+  // In a list, an E pressed with no reply to edit would pick English.
+  const mistimed = target.matches("select") && controls().some((each) => same(keyOf(each), key));
+  if (chosen.length || (mistimed && key !== "Escape")) event.preventDefault();
   if (event.repeat) return;
   held.set(event.code, chosen);
   for (const control of chosen) {

@@ -6,6 +6,8 @@ const STATES = {
   idle: "Idle",
   consent: "Waiting for consent",
   listening: "Listening",
+  deaf: "Microphone closed",
+  unreachable: "No robot",
   thinking: "Thinking",
   approval: "Waiting for approval",
   speaking: "Speaking",
@@ -25,10 +27,20 @@ const PARTS = {
 };
 const LOADING = "Loading…";
 const health = new Map();
+let status = null;
 
 function showState(state) {
   document.body.dataset.state = state;
   $("#state").textContent = STATES[state];
+}
+
+/** The dialogue waits for words even while none can reach it. */
+function showStatus() {
+  if (!status) return;
+  const { state, microphone } = status;
+  const waiting = state === "idle" || state === "listening";
+  if (waiting && health.get("robot").ok === false) showState("unreachable");
+  else showState(state === "listening" && microphone === "closed" ? "deaf" : state);
 }
 
 function showHealth() {
@@ -48,6 +60,7 @@ function showHealth() {
 
 on("hello", ({ has_broker, loads_model }) => {
   $("#offline").hidden = true;
+  status = null;
   showState("starting");
   health.clear();
   for (const part of ["robot", "camera", "model", "broker"]) {
@@ -62,10 +75,12 @@ on("health_changed", (event) => {
   // That the console works goes without saying.
   if (event.component !== "web" || !event.ok) health.set(event.component, event);
   showHealth();
+  showStatus();
 });
 
-on("status_changed", ({ state }) => {
-  showState(state);
+on("status_changed", (event) => {
+  const { state } = (status = event);
+  showStatus();
   const hadFocus = document.activeElement.matches("#pause, #resume");
   $("#pause").hidden = state === "paused";
   $("#resume").hidden = state !== "paused";

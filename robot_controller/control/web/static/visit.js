@@ -9,6 +9,8 @@ const names = new Intl.DisplayNames("en", { type: "language" });
 let languages = [];
 let status = {};
 let startedAt = null;
+let requiresConsent = false;
+let afterParticipant = false;
 
 function nameOf(tag) {
   try {
@@ -18,6 +20,14 @@ function nameOf(tag) {
   }
 }
 
+function howTheNextStarts(state) {
+  if (state === "paused") return "The robot is paused.";
+  if (state === "consent") return "It starts once you record consent.";
+  if (requiresConsent) return "Give the participant's id, and choose New visit.";
+  if (afterParticipant) return "The robot waits for you: choose New visit. One without an id lets passers-by in again.";
+  return "One starts when someone comes near or speaks, or with New visit.";
+}
+
 function show() {
   const { state, visit, participant, condition, language } = status;
   const awaited = state === "consent";
@@ -25,8 +35,9 @@ function show() {
   $("#visit span").textContent = condition;
   $("#since").textContent = visit && startedAt ? `since ${clock(startedAt)}` : "";
   $("#end-visit").disabled = !visit && !awaited;
+  $("#next-visit").textContent = howTheNextStarts(state);
   $("#consent").hidden = !awaited;
-  $("#consent-question").textContent = `Has ${participant ?? "the visitor"} given consent?`;
+  $("#consent-question").textContent = `Has ${participant ?? "this visitor, who has no id,"} given consent?`;
   if (!language) return;
   setOptions(picker, [...new Set([...languages, language])].map((tag) => [tag, nameOf(tag)]));
   picker.value = language;
@@ -34,13 +45,16 @@ function show() {
 
 on("hello", (hello) => {
   languages = hello.languages;
+  requiresConsent = hello.requires_consent;
+  afterParticipant = hello.after_participant;
   $("#condition").hidden = hello.conditions.length === 0;
   const named = hello.conditions.map((name) => [name, name]);
   setOptions(form.elements.condition, [["", "Automatic"], ...named]);
 });
 
-on("visit_started", ({ time }) => {
+on("visit_started", ({ time, participant }) => {
   startedAt = time;
+  afterParticipant = participant !== null;
   show();
 });
 

@@ -34,4 +34,10 @@ $("#mode").addEventListener("change", async ({ target }) => {
 
 onSubmit($("#gesture"), ({ gesture }) => send("gesture", { name: gesture.value }));
 
-onSubmit($("#marker"), ({ label }) => send("marker", { text: label.value.trim() || undefined }));
+// Left as it was, the field would swallow the next hotkey and mislabel the next marker.
+onSubmit($("#marker"), async ({ label }) => {
+  const text = label.value.trim();
+  label.value = "";
+  label.blur();
+  if (!(await send("marker", { text: text || undefined }))) label.value ||= text;
+});
