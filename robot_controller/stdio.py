@@ -11,6 +11,9 @@ from robot_controller.concurrency import in_daemon_thread
 from robot_controller.errors import ControllerError
 
 _LONGEST_LINE = 100_000
+_TERMINAL_BYTES = 4096
+"""Linux drops what is typed or pasted beyond this in one line."""
+_CUT_SHORT = "The terminal cut that line short, so it is not used. Split it, or use a file."
 _READER_GONE = (errno.EPIPE, errno.EIO, errno.EINVAL)  # a pipe, a terminal, a pipe on Windows
 
 
@@ -20,9 +23,12 @@ async def typed_lines() -> AsyncIterator[str]:
         return
     # Not `sys.stdin`: Python aborts at exit if a thread is still reading that.
     stream = open(0, encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: ASYNC230, SIM115
+    cuts_lines = sys.platform == "linux" and stream.isatty()
     with contextlib.suppress(OSError):  # as under `nohup`
         while line := await in_daemon_thread(lambda: _next_line(stream)):
-            if line.strip():
+            if cuts_lines and len(line.encode()) >= _TERMINAL_BYTES:
+                await show(_CUT_SHORT, problem=True)
+            elif line.strip():
                 yield line.strip()
 
 

@@ -66,6 +66,19 @@ async def test_a_huge_line_is_refused_once_and_no_piece_of_it_is_obeyed(server):
     assert done.stderr.count("at most 4000 characters") == 1
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Other terminals have other limits")
+def test_a_line_that_the_terminal_cuts_short_is_refused(server):
+    keyboard, terminal = os.openpty()
+    pipes = {"stdin": terminal, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*RUN, "--api", "console"], encoding="utf-8", **pipes) as process:
+        os.write(keyboard, f"/say {'я' * 3000}\n/say Hello\n\x04".encode())
+        said, problems = process.communicate()
+    os.close(keyboard)
+    os.close(terminal)
+    assert said == "Robot: Hello\n"
+    assert "cut that line short" in problems
+
+
 async def test_a_full_line_keeps_its_words_around_files_with_similar_names(server):
     for name in ("a.txt", "data.txt"):
         Path(name).write_text("Some text.")
