@@ -14,7 +14,7 @@ from robot_controller.models.factory import open_model, supervise
 
 
 class Profiles:
-    """Equal model settings share one model, so that an embedded one is loaded only once."""
+    """Equal model settings share one model, and so its connections and its health."""
 
     def __init__(self, settings: Settings, bus: EventBus, own_model: Model | None = None) -> None:
         self._bus = bus
