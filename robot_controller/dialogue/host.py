@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from robot_controller.concurrency import now, wait_at_most
+from robot_controller.dialogue.ears import Ears
 from robot_controller.dialogue.expression import Expression
 from robot_controller.dialogue.floor import Floor
 from robot_controller.dialogue.language import Language
@@ -14,13 +15,12 @@ from robot_controller.dialogue.presence import Presence
 from robot_controller.dialogue.stage import Profile, Stage
 from robot_controller.dialogue.tasks import Tasks
 from robot_controller.dialogue.visit import Visit
-from robot_controller.events import EndReason, Microphone, State, StatusChanged
+from robot_controller.events import EndReason, State, StatusChanged
 from robot_controller.robots import base as robot
 from robot_controller.vision.base import Keyframe
 from robot_controller.words import words_of
 
 _TICK = 0.5
-_FASTEST_WORD = 0.2
 _NOTE_LIFETIME = 120.0
 
 
@@ -38,8 +38,7 @@ class Host:
         self.by_appointment = self.settings.study.require_consent
         """Only the operator starts visits: so it is between participants."""
         self.paused = False
-        self.microphone: Microphone = "automatic"
-        self.microphone_closes_at = -math.inf
+        self.ears = Ears(stage.speaker.echo)
         self.early_notes: deque[tuple[float, str]] = deque(maxlen=10)
         self.presence = Presence(self.settings.visits)
         self._tasks = Tasks()
@@ -51,9 +50,6 @@ class Host:
         self._expression = Expression(stage.robot)
         self._changed = asyncio.Event()
         self._seen_between_visits: deque[Keyframe] = deque(maxlen=2)
-        self._voice_began: float | None = None
-        self._cut_off_at = -math.inf
-        """Speech that began before then belongs to a visit that was ended in its midst."""
         self._setup: robot.Setup | None = None
         self._listening: bool | None = None
 
@@ -128,7 +124,7 @@ class Host:
         self.visit = None
         self._seen_between_visits.clear()
         if reason not in ("left", "silence"):
-            self._cut_off_at = now()
+            self.ears.cut_off()
         if visit.participant is not None or not self.stage.keep_steering:
             self.stage.steering = None
         self.refresh()
@@ -183,14 +179,14 @@ class Host:
                     stage.speaker.connected.set()
                 case robot.Disconnected():
                     stage.speaker.connected.clear()
-                    self._voice_began = None
+                    self.ears.voice_lost()
                 case robot.SoundStarted():
                     stage.speaker.sound_started()
                 case robot.PeopleSeen(people):
                     self.presence.people(people, now())
                     self._expression.people(people)
                 case robot.VoiceHeard():
-                    self._voice_began = now()
+                    self.ears.voice_began()
                     if self.visit and self._hears():
                         self.visit.voice()
                 case robot.Transcript():
@@ -198,21 +194,16 @@ class Host:
             self.refresh()
 
     def _hear(self, transcript: robot.Transcript) -> None:
-        onset = self._voice_began
-        if onset is None:
-            onset = now() - transcript.silence - _FASTEST_WORD * len(words_of(transcript.text))
-        self._voice_began = None if transcript.final else onset
-        wanted = self._hears() and onset >= self._cut_off_at
-        text = self.stage.speaker.echo.without_echo(transcript.text, onset) if wanted else ""
-        if words_of(text):
+        transcript = self.ears.sift(transcript, wanted=self._hears())
+        if words_of(transcript.text):
             if self.visit is None:
                 self.start_visit().catch_up(self._seen_between_visits, transcript)
             self.presence.heard(now())
         if self.visit:
-            self.visit.hear(replace(transcript, text=text))
+            self.visit.hear(transcript)
 
     def _hears(self) -> bool:
-        if self.paused or (self.microphone == "closed" and now() >= self.microphone_closes_at):
+        if self.paused or not self.ears.open:
             return False
         return not self.visit.ending if self.visit else self.takes_visitors
 
@@ -262,7 +253,7 @@ class Host:
         status = StatusChanged(
             state,
             stage.mode,
-            self.microphone,
+            self.ears.microphone,
             language.tag,
             visit.id if visit else None,
             *(

@@ -17,8 +17,6 @@ from robot_controller.events import CommandHandled, Origin
 Assign = Callable[[str, str | None], Awaitable[str | None]]
 Fetch = Callable[[commands.Attach, Origin], Awaitable[Document]]
 
-_FINAL_TRANSCRIPT_DELAY = 0.6
-
 
 class Operator:
     def __init__(self, host: Host, assign: Assign, fetch: Fetch) -> None:
@@ -105,10 +103,8 @@ class Operator:
                     raise CommandError(f"The robot has no such gesture. It has: {known}.")
                 stage.robot.gesture(name)
             case commands.SetMicrophone(microphone=microphone):
-                # Words spoken before the button was let go have yet to be recognised.
-                wait = host.settings.turns.end_silence + _FINAL_TRANSCRIPT_DELAY
-                host.microphone_closes_at = now() + (wait if host.microphone == "open" else 0)
-                host.microphone = microphone
+                settings = visit.profile.settings if visit else host.settings
+                host.ears.set_microphone(microphone, settings.turns.end_silence)
             case commands.Marker():
                 self._present_visit()
 
