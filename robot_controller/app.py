@@ -132,17 +132,17 @@ class Controller:
     async def _start_up(self, group: asyncio.TaskGroup) -> None:
         files = self.settings.attachments.files
         tried = [asyncio.Event() for _ in files]
-        for source, event in zip(files, tried, strict=True):
-            group.create_task(self._learn(source, event))
+        for place, event in enumerate(tried):
+            group.create_task(self._learn(place, event))
         for model in self._profiles.models:
             await model.ready()
         for event in tried:
             await wait_at_most(event, _FILES_WAIT / len(tried))
         self._host.open()
 
-    async def _learn(self, source: str, tried: asyncio.Event) -> None:
+    async def _learn(self, place: int, tried: asyncio.Event) -> None:
         """Keeps trying, since a service may start before its network or share is there."""
-        delay = 10.0
+        source, delay = self.settings.attachments.files[place], 10.0
         while True:
             try:
                 document = await self._loader.load(source, trusted=True)
@@ -153,7 +153,7 @@ class Controller:
                 await asyncio.sleep(delay)
                 delay = min(2 * delay, _LONGEST_FILE_RETRY)
             else:
-                self._host.stage.documents.append(document)
+                self._host.stage.documents[place] = document
                 return tried.set()
 
     async def _fetch(self, command: Attach, origin: Origin) -> Document:

@@ -6,11 +6,14 @@ from robot_controller.config.model import ModelSettings
 from robot_controller.config.settings import Settings
 from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.stage import Profile
+from robot_controller.errors import UsageError
 from robot_controller.events import EventBus
 from robot_controller.memory.persona import Persona
 from robot_controller.models.base import Model
 from robot_controller.models.budget import Budget
 from robot_controller.models.factory import open_model, supervise
+
+_ROOM_FOR_A_TURN = 700
 
 
 class Profiles:
@@ -40,10 +43,16 @@ class Profiles:
             summary_model = self._open(
                 base.model.overridden_by(base.summary_model), None, "summary_model"
             )
+        persona = Persona(settings.persona, tiny=settings.model.is_tiny)
+        if (needed := persona.tokens + _ROOM_FOR_A_TURN) > settings.memory.prompt_budget:
+            raise UsageError(
+                "The persona leaves no room for the conversation. "
+                f"Shorten it, or raise memory.prompt_budget to {needed} or more."
+            )
         return Profile(
             condition,
             settings,
-            Persona(settings.persona, tiny=settings.model.is_tiny),
+            persona,
             Language.load(settings.voice.language, settings),
             model,
             summary_model,

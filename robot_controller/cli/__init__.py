@@ -1,6 +1,7 @@
 """The `robot-controller` command. Each subcommand imports its work late, so `--help` is quick."""
 
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -27,6 +28,9 @@ for _command in (run, demo, simulate, doctor, export, erase, replay):
 
 def main() -> None:
     _steady_streams()
+    # Importing makes many objects that all stay, and Python would walk them again and again.
+    gc.set_threshold(50_000)
+    sys.setswitchinterval(0.001)  # how long a busy thread can keep the event loop waiting
     try:
         app(prog_name="robot-controller")
     except (ControllerError, ExceptionGroup) as errors:

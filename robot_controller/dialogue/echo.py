@@ -41,7 +41,9 @@ class EchoGuard:
         said = self._said_since(onset - _ECHO_DELAY)
         echoed = _echoed(heard, said)
         if heard and len(echoed) == len(heard):
-            return ""
+            # After the robot has finished, only its last words can still be in the air.
+            after = onset >= self._recent[-1].ended
+            return text if after and len(heard) < _TELLING_RUN and heard[-1] != said[-1] else ""
         # A word or two in common prove nothing, unless they are all that the robot said.
         if len(echoed) < _TELLING_RUN and not (said and heard[: len(said)] == said):
             return text

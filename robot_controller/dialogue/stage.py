@@ -35,8 +35,8 @@ class Stage:
     bus: EventBus
     mode: Mode
     abilities: Abilities = field(default_factory=Abilities)
-    documents: list[Document] = field(default_factory=list)
-    """The files that every visit knows."""
+    documents: dict[int, Document] = field(default_factory=dict)
+    """The files that every visit knows, by their place in the settings."""
     steering: str | None = None
     keep_steering: bool = False
 

@@ -67,7 +67,9 @@ class Visit:
         self._thinker = Thinker(
             stage, profile, self._memory, self._tasks, self.id, lambda: self.turns.language
         )
-        self._memory.know(stage.documents, self.started)
+        self._memory.know(
+            [stage.documents[place] for place in sorted(stage.documents)], self.started
+        )
         self._tasks.start(self._memory.summariser.run())
 
     async def end(self, reason: EndReason) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from robot_controller.config.base import read_text_file
 from robot_controller.config.dialogue import PersonaSettings
-from robot_controller.content import Message
+from robot_controller.content import Message, estimate_tokens
 from robot_controller.errors import UsageError
 from robot_controller.words import words_of
 
@@ -40,6 +40,11 @@ class Persona:
             raise UsageError(f"The persona in {settings.file or 'the settings'} is empty.")
         built_in = f"{self.wording['persona']} {self.wording['blind']}"
         self._unspeakable = _phrases(built_in) if tiny and not self._own else set()
+
+    @property
+    def tokens(self) -> int:
+        messages = self.opening_messages(Briefing(), sighted=True)
+        return estimate_tokens(part for message in messages for part in message.parts)
 
     def opening_messages(self, briefing: Briefing, *, sighted: bool) -> list[Message]:
         wording = self.wording

@@ -92,6 +92,7 @@ def test_no_order_of_events_gets_a_stale_draft_spoken(steps, interruptible):
     [
         ("you have a red hat", 9.0, ""),
         ("red hat", 10.15, ""),
+        ("I see", 10.15, "I see"),
         ("you have a bread hat on", 9.0, ""),
         ("I see that you have a red hat", 11.5, ""),
         ("a red hat?", 10.6, "a red hat?"),

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import importlib.util
+import os
 from collections.abc import AsyncGenerator, Callable
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,8 @@ _workers: WeakValueDictionary[tuple[EventBus, str], Worker] = WeakValueDictionar
 
 
 def load_engine(name: str, jobs: Jobs, on_download: Callable[[], None] = lambda: None) -> Engine:
+    # By default torch's threads spin while they wait, which is ruinous beside a busy browser.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from robot_controller.models.embedded.loading import load
 
     return load(name, jobs, on_download)
