@@ -60,7 +60,7 @@ class Controller:
             robot = (
                 ConsoleRobot() if settings.robot.api == "console" else Furhat(settings.robot, bus)
             )
-        eyes = Eyes(
+        self.eyes = eyes = Eyes(
             settings.camera, robot, bus, sees_ahead=settings.model.sees_ahead, camera=camera
         )
         self._profiles = Profiles(settings, bus, model)

@@ -53,6 +53,8 @@ class StatusChanged(Event):
     condition: str | None = None
     steering: str | None = field(default=None, metadata=_PERSONAL)
     gestures: tuple[str, ...] = ()
+    by_appointment: bool = False
+    """Only the operator starts visits, as between participants."""
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from collections.abc import AsyncGenerator
 
 from robot_controller.concurrency import in_background, now, wait_at_most
 from robot_controller.errors import ControllerError
-from robot_controller.events import Component, EventBus, StatusChanged
+from robot_controller.events import EventBus, StatusChanged
 from robot_controller.simulator.furhat import SimulatedFurhat
 from robot_controller.simulator.video import film
 from robot_controller.vision.base import Camera
+from robot_controller.vision.eyes import Eyes
 from robot_controller.vision.images import Pixels
 
 _STALE_AFTER = 2.5
@@ -23,7 +24,13 @@ class Lens:
     """Of the sources that are sending, the one that started last is seen."""
 
     def __init__(
-        self, furhat: SimulatedFurhat, bus: EventBus, footage: Camera | None, *, wants_webcam: bool
+        self,
+        furhat: SimulatedFurhat,
+        bus: EventBus,
+        eyes: Eyes,
+        footage: Camera | None,
+        *,
+        wants_webcam: bool,
     ) -> None:
         self.wants_webcam = wants_webcam
         """Whether a browser should offer its webcam unasked."""
@@ -33,13 +40,8 @@ class Lens:
         self._source_since = -math.inf
         self._shown_at = -math.inf
         self._shown = asyncio.Event()
-        self._why_dark = _NOTHING
-        self._report = bus.report
-        bus.report = self._report_as_demo  # type: ignore[method-assign]
-
-    def _report_as_demo(self, component: Component, ok: bool, detail: str = "") -> None:
-        """The controller's advice about a dark camera is for a real robot, and would mislead."""
-        self._report(component, ok, self._why_dark if component == "camera" and not ok else detail)
+        self._eyes = eyes
+        eyes.advice = _NOTHING
 
     def show(self, jpeg: bytes, since: float) -> None:
         """Take a browser's frame. `since` is when its source started."""
@@ -87,7 +89,7 @@ class Lens:
             try:
                 await film(self._furhat, self)
             except ControllerError as error:
-                self._why_dark = str(error)
+                self._eyes.advice = str(error)
             await asyncio.sleep(1)
 
     async def frames(self) -> AsyncGenerator[bytes | Pixels, None]:

@@ -45,7 +45,13 @@ async def staged(
     async with furhat:
         changes = {"robot": furhat.settings(api), "camera": camera}
         controller = DemoController(settings.model_copy(update=changes), furhat)
-        lens = Lens(furhat, controller.events, footage, wants_webcam=automatic and in_browser)
+        lens = Lens(
+            furhat,
+            controller.events,
+            controller.eyes,
+            footage,
+            wants_webcam=automatic and in_browser,
+        )
         controller.parts.append(lens)
         if controller.web:
             panel = Panel(furhat, controller.events, lens, in_browser=in_browser)

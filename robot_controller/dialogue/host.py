@@ -263,6 +263,7 @@ class Host:
             ),
             stage.steering,
             tuple(sorted(stage.abilities.gestures)),
+            self.by_appointment,
         )
         if (
             stage.bus.status is None

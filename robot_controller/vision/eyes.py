@@ -66,6 +66,8 @@ class Eyes:
         self._opened = asyncio.Event()
         """Set once the camera has given a frame, or is known not to."""
         self._failed = False
+        self.advice: str | None = None
+        """What to report when there is no picture, if the usual advice would mislead."""
 
     def changes(self) -> AsyncIterator[Keyframe | Blind]:
         return self._changes
@@ -173,7 +175,8 @@ class Eyes:
         self._opened.set()
         if not self._failed:
             self._failed = True
-            self._bus.report("camera", False, _NO_WEBCAM if self._webcam_unannounced else fault)
+            usual = _NO_WEBCAM if self._webcam_unannounced else fault
+            self._bus.report("camera", False, self.advice or usual)
 
     def _go_blind(self) -> None:
         if self._view:

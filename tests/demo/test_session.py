@@ -3,10 +3,12 @@ import contextlib
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 from robot_controller.commands import Hear, Pause, Resume
+from robot_controller.config.camera import CameraSettings
 from robot_controller.config.loading import load_settings
 from robot_controller.demo import lens, session
 from robot_controller.errors import CommandError
@@ -14,6 +16,7 @@ from robot_controller.events import EventBus, HealthChanged
 from robot_controller.models.supervised import Supervised
 from robot_controller.simulator.furhat import SimulatedFurhat, Timing
 from robot_controller.vision.capture import CameraError
+from robot_controller.vision.eyes import Eyes
 from tests.support.console import is_about, jpeg
 from tests.support.model_server import INSTANT, ModelServer
 from tests.support.running import free_port, running, until
@@ -82,10 +85,15 @@ async def test_footage_that_fails_gives_its_own_reason():
             raise CameraError("The clip is gone.")
             yield
 
+    class Robot:
+        async def frames(self):
+            await asyncio.Event().wait()
+            yield
+
     bus = EventBus()
-    async with running(lens.Lens(None, bus, Broken(), wants_webcam=False).run()):
-        await asyncio.sleep(1)
-        bus.report("camera", False, "Check that the robot is on.")
+    eyes = Eyes(CameraSettings(source="robot"), Robot(), bus)
+    async with running(lens.Lens(None, bus, eyes, Broken(), wants_webcam=False).run(), eyes.run()):
+        await until(lambda: "camera" in bus.health)
     assert bus.health["camera"].detail == "The clip is gone."
 
 
@@ -137,7 +145,7 @@ async def test_the_newest_source_is_seen_and_a_silent_one_goes_dark():
             self.state = state
 
     robot = Robot()
-    camera = lens.Lens(robot, EventBus(), None, wants_webcam=True)
+    camera = lens.Lens(robot, EventBus(), SimpleNamespace(), None, wants_webcam=True)
     async with running(camera.run()):
         camera.show(b"second tab", since=2)
         camera.show(b"first tab", since=1)

@@ -28,8 +28,7 @@ class Feed:
         self.audience = Audience(self._so_far)
         self.history = History()
         self._visit: str | None = None
-        self._hello = {"type": "hello"} | hello
-        self._standing: dict[str, bytes] = {"hello": encode(self._hello)}
+        self._standing: dict[str, bytes] = {"hello": encode({"type": "hello"} | hello)}
         self._notices: deque[bytes] = deque(maxlen=5)
 
     def _so_far(self) -> list[bytes]:
@@ -51,8 +50,6 @@ class Feed:
                 self._standing[event.component] = item.data
             case VisitStarted():
                 self._standing["visit"] = item.data
-                in_study = {"after_participant": event.participant is not None}
-                self._standing["hello"] = encode(self._hello | in_study)
             case VisitEnded():
                 self._standing.pop("visit", None)
             case Notice(subject=None) if self._visit is None:

@@ -10,7 +10,6 @@ let languages = [];
 let status = {};
 let startedAt = null;
 let requiresConsent = false;
-let afterParticipant = false;
 
 function nameOf(tag) {
   try {
@@ -24,7 +23,7 @@ function howTheNextStarts(state) {
   if (state === "paused") return "The robot is paused.";
   if (state === "consent") return "It starts once you record consent.";
   if (requiresConsent) return "Give the participant's id, and choose New visit.";
-  if (afterParticipant) return "The robot waits for you: choose New visit. One without an id lets passers-by in again.";
+  if (status.by_appointment) return "The robot waits for you: choose New visit. One without an id lets passers-by in again.";
   return "One starts when someone comes near or speaks, or with New visit.";
 }
 
@@ -46,15 +45,13 @@ function show() {
 on("hello", (hello) => {
   languages = hello.languages;
   requiresConsent = hello.requires_consent;
-  afterParticipant = hello.after_participant;
   $("#condition").hidden = hello.conditions.length === 0;
   const named = hello.conditions.map((name) => [name, name]);
   setOptions(form.elements.condition, [["", "Automatic"], ...named]);
 });
 
-on("visit_started", ({ time, participant }) => {
+on("visit_started", ({ time }) => {
   startedAt = time;
-  afterParticipant = participant !== null;
   show();
 });
 
