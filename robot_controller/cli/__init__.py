@@ -10,6 +10,7 @@ import typer
 
 from robot_controller.cli.demo import demo
 from robot_controller.cli.doctor import doctor
+from robot_controller.cli.exiting import exit_without_teardown
 from robot_controller.cli.records import erase, export, replay
 from robot_controller.cli.run import run
 from robot_controller.cli.simulate import simulate
@@ -26,6 +27,7 @@ for _command in (run, demo, simulate, doctor, export, erase, replay):
     app.command()(_command)
 
 
+@exit_without_teardown()
 def main() -> None:
     _steady_streams()
     # Importing makes many objects that all stay, and Python would walk them again and again.

@@ -44,12 +44,14 @@ async def bridged(settings, **keys):
 @contextlib.contextmanager
 def bridge_process(**settings):
     code = f"""
+from robot_controller.cli.exiting import exit_without_teardown
 from robot_controller.concurrency import run_until_stopped
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control.mqtt import MqttBridge
 from robot_controller.events import EventBus
 import threading
-run_until_stopped(MqttBridge(MqttSettings(**{settings!r}), EventBus(), None).run())
+with exit_without_teardown():
+    run_until_stopped(MqttBridge(MqttSettings(**{settings!r}), EventBus(), None).run())
 print([thread.name for thread in threading.enumerate() if not thread.daemon])
 """
     with subprocess.Popen(

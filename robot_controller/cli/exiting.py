@@ -1,0 +1,29 @@
+"""How the program ends."""
+
+import atexit
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def exit_without_teardown() -> Iterator[None]:
+    """For a program's whole life. It exits after Python's own handlers, but before C libraries'.
+
+    Those free what a daemon thread may still be using, in OpenSSL for one, and that is a crash.
+    """
+    status = 1
+
+    def leave() -> None:
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()
+        os._exit(status)
+
+    atexit.register(leave)  # the first in is the last to run
+    try:
+        yield
+        status = 0
+    except SystemExit as request:
+        status = request.code if isinstance(request.code, int) else int(bool(request.code))
+        raise
