@@ -153,9 +153,11 @@ class PromptBuilder:
             return {}
         newest, *older = reversed(timeline.all(Frame))
         held_up = [f for f in older if timeline.in_this_turn(f) and f.keyframe.reason == "change"]
-        ranked = [newest, *held_up, *(frame for frame in older if frame not in held_up)]
         # Something that was put down again before the turn ended must still be recognisable.
         sharp = [newest, *held_up[: newest.keyframe.reason != "refresh"]]
+        ranked = [newest, *held_up]
+        if len(sharp) == 1 or self._one_size:  # else the second takes the room of earlier ones
+            ranked += [frame for frame in older if frame not in held_up]
         return {
             frame.id: (
                 frame.keyframe.full if self._one_size or frame in sharp else frame.keyframe.small,
