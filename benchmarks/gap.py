@@ -3,6 +3,9 @@
 import argparse
 import asyncio
 import statistics
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks import utterances
@@ -36,10 +39,15 @@ async def measure(launcher, clip, lines, seed):
     return turns, tokens / len(turns)
 
 
+def run_system(label, options, lines):
+    launcher = OURS.get(label) or peer(options.peers, *PEERS[label])
+    return asyncio.run(measure(launcher, options.clip, lines, options.seed))
+
+
 def row(label, turns, tokens):
     gaps = [turn.gap for turn in turns]
     return (
-        f"| {label} | {statistics.median(gaps):.2f} s | {max(gaps):.2f} s "
+        f"| {label} | {statistics.median(gaps):.3f} s | {max(gaps):.2f} s "
         f"| {sum(turn.saw_thing for turn in turns)} of {len(turns)} | {tokens:,.0f} "
         f"| {statistics.mean(turn.requests for turn in turns):.1f} |"
     )
@@ -64,7 +72,7 @@ def plot(results, path):
     figure.savefig(path, dpi=120)
 
 
-async def main():
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clip", type=Path, help="a video of a person facing the camera")
     parser.add_argument("--peers", type=Path, metavar="PYTHON", help="that of their environment")
@@ -72,28 +80,29 @@ async def main():
     parser.add_argument("--turns", type=int, default=24, choices=(12, 24))
     parser.add_argument("--tuning", action="store_true", help="use the tuning utterances")
     parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--at-once", type=int, default=3, help="systems that run side by side")
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--each", action="store_true", help="print every turn")
     options = parser.parse_args()
 
-    systems = dict(OURS)
-    if options.peers:
-        systems |= {label: peer(options.peers, *command) for label, command in PEERS.items()}
+    labels = [*OURS, *(PEERS if options.peers else ())]
+    labels = [label for label in labels if options.only in label]
     lines = (utterances.TUNING if options.tuning else utterances.HELD_OUT)[: options.turns]
     print(
         "| System | Median gap | Worst | Saw the object | Prompt tokens a turn | Requests a turn |"
     )
     print("|---|---|---|---|---|---|")
     results = {}
-    for label, launcher in systems.items():
-        if options.only in label:
-            results[label], tokens = await measure(launcher, options.clip, lines, options.seed)
-            print(row(label, results[label], tokens), flush=True)
+    with ProcessPoolExecutor(options.at_once, get_context("spawn")) as pool:
+        runs = pool.map(partial(run_system, options=options, lines=lines), labels)
+        for label, (turns, tokens) in zip(labels, runs, strict=True):
+            results[label] = turns
+            print(row(label, turns, tokens), flush=True)
             if options.each:
-                print(*zip(results[label], lines, strict=True), sep="\n")
+                print(*zip(turns, lines, strict=True), sep="\n")
     if options.plot:
         plot(results, options.plot)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()
