@@ -13,6 +13,7 @@ from benchmarks.booth import booth, controller
 from benchmarks.peers.catalogue import PEERS
 
 FLOOR = 1.11
+CAPTION = "Gap in seconds, simulated robot and model (dot: a turn; bar: the median)"
 OURS = {
     "robot-controller, Realtime API": controller(),
     "robot-controller, not thinking ahead": controller(turns={"think_ahead": False}),
@@ -66,7 +67,7 @@ def plot(results, path):
     axes.axvline(FLOOR, color="black", linestyle=":", linewidth=1, label="floor")
     axes.set_yticks(range(len(results)), list(results))
     axes.set(xlim=(0, None), ylim=(len(results) - 0.5, -0.5))
-    axes.set_xlabel("Gap in seconds, simulated robot and model (dot: a turn; bar: the median)")
+    figure.supxlabel(CAPTION, size="medium")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower left")
     figure.savefig(path, dpi=120)
