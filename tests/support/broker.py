@@ -73,6 +73,7 @@ class Mosquitto:
             [_program("mosquitto"), "-c", "mosquitto.conf"],
             cwd=self.folder,
             stderr=subprocess.DEVNULL,
+            start_new_session=True,  # so that job control cannot wake it when a test has frozen it
         )
         while self.process.poll() is None:
             with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):

@@ -114,7 +114,7 @@ async def in_process(settings_file, **own_parts):
     with service.controller.events.subscribe() as events:
         async with running(service.follow(events)), service.controller:
             yield service
-    assert not crashes
+    assert not crashes, crashes
 
 
 @contextlib.asynccontextmanager

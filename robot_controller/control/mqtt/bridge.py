@@ -87,7 +87,7 @@ class MqttBridge:
             self._connected = False
             for job in jobs:
                 job.cancel()
-            await asyncio.wait(jobs)
+            await asyncio.gather(*jobs, return_exceptions=True)  # several may have failed at once
 
     async def _announce_and_publish(self, client: Client) -> None:
         async with asyncio.timeout(self._settings.keepalive):

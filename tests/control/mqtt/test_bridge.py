@@ -15,6 +15,7 @@ import pytest
 from robot_controller import commands
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control.mqtt import MqttBridge
+from robot_controller.control.mqtt.connection import Broker
 from robot_controller.events import EventBus
 from tests.support.broker import Mosquitto
 from tests.support.running import running, until
@@ -216,3 +217,13 @@ async def test_no_thread_holds_up_the_exit_while_a_broker_says_nothing(tls):
                 process.terminate()
                 assert process.communicate()[0] == "['MainThread']\n"
     assert process.returncode == 0
+
+
+async def test_a_socket_that_closes_just_after_a_publish_troubles_nobody(broker):
+    troubles = []
+    asyncio.get_running_loop().set_exception_handler(lambda _, context: troubles.append(context))
+    async with Broker(MqttSettings(**broker.settings)).connect() as client:
+        client._client.publish("anything")
+        client._client._sock_close()
+        await asyncio.sleep(0.05)
+    assert troubles == []
