@@ -23,7 +23,6 @@ from robot_controller.records.script import Cue, document_in, view_in
 from robot_controller.vision.base import Blind
 
 _WORD_SECONDS = 0.32
-_HELD_UP_BEFORE = 2.0
 _SAME_MOMENT = 0.005
 _CONTACT_SECONDS = 10.0
 
@@ -104,7 +103,7 @@ class _Player:
         began = spoke_until - _WORD_SECONDS * (turn.heard_words - 1)
         await self._show([entry for entry in cue.before if entry.at < began], turn)
         if turn.heard:
-            memory.timeline.turn_started = began - _HELD_UP_BEFORE
+            memory.open_turn(began)
         for entry in cue.before:
             if entry.at >= began:
                 self._add(entry)
