@@ -11,7 +11,7 @@ from contextlib import aclosing
 import cv2
 
 from robot_controller.concurrency import now
-from robot_controller.config.dialogue import PersonaSettings
+from robot_controller.config.memory import PersonaSettings
 from robot_controller.config.model import EMBEDDED_MODEL, ModelSettings
 from robot_controller.content import Message, Picture
 from robot_controller.events import EventBus

@@ -18,11 +18,11 @@ from robot_controller.events import EventBus, Notice, Origin
 from robot_controller.models.base import Model
 from robot_controller.profiles import Profiles
 from robot_controller.records.recorder import Recorder
-from robot_controller.records.roster import Roster
 from robot_controller.robots.base import Robot
 from robot_controller.robots.console import ConsoleRobot
 from robot_controller.robots.furhat import Furhat
 from robot_controller.service.metrics import Metrics
+from robot_controller.study.assignment import Roster
 from robot_controller.vision.base import Camera
 from robot_controller.vision.eyes import Eyes
 

@@ -1,16 +1,28 @@
 """Everything that an operator can ask for, from the terminal, the web console, MQTT or Python."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+)
 
 from robot_controller.config.base import LanguageTag, Name
+from robot_controller.config.dialogue import Colour
 from robot_controller.errors import CommandError
 from robot_controller.events import Microphone, Mode, Origin
 
 MAX_TEXT = 4000
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT)]
+ParticipantId = Annotated[Name, AfterValidator(lambda id: unicodedata.normalize("NFC", id.strip()))]
+Metres = Annotated[float, Field(ge=-100, le=100)]
 
 
 class _Command(BaseModel):
@@ -22,6 +34,15 @@ class Say(_Command):
 
     command: Literal["say"] = "say"
     text: Text
+    id: Name | None = None
+    """It comes back on the turn that speaks these words."""
+
+
+class SpeakNow(_Command):
+    """Have the model speak now, following `text` if there is any."""
+
+    command: Literal["speak_now"] = "speak_now"
+    text: Text | None = None
 
 
 class Steer(_Command):
@@ -37,6 +58,12 @@ class Note(_Command):
 
     command: Literal["note"] = "note"
     text: Text
+    key: Name | None = None
+    """It replaces the last note with this key."""
+    seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """It expires after this long."""
+    speak: bool = False
+    """Have the robot tell the visitor of it."""
 
 
 class Hear(_Command):
@@ -76,8 +103,24 @@ class NewVisit(_Command):
     """Forget the present visit and start another, for a participant if one is named."""
 
     command: Literal["new_visit"] = "new_visit"
-    participant: Name | None = None
+    participant: ParticipantId | None = None
     condition: Name | None = None
+    variables: Annotated[dict[Name, Text], Field(max_length=100)] = {}
+    """Values for the `{name}` places in lines and prompts."""
+    session: Literal["next", "repeat", "resume"] = "next"
+    """Whether to start their next session, their last one again, or that at its last phase."""
+
+
+class NextPhase(_Command):
+    """Go on to the protocol's next question or phase."""
+
+    command: Literal["next"] = "next"
+
+
+class PreviousPhase(_Command):
+    """Go back to the protocol's previous question or phase."""
+
+    command: Literal["back"] = "back"
 
 
 class EndVisit(_Command):
@@ -129,6 +172,23 @@ class Gesture(_Command):
     name: Name
 
 
+class Look(_Command):
+    """Look at a point for some seconds. It is in metres: x sideways, y up and z forward."""
+
+    command: Literal["look"] = "look"
+    x: Metres = 0
+    y: Metres = 0
+    z: Metres = 1
+    seconds: Annotated[float, Field(gt=0, le=3600)] = 3
+
+
+class Light(_Command):
+    """Hold the LED at a colour. With none, it shows the state again."""
+
+    command: Literal["light"] = "light"
+    colour: Colour | None = None
+
+
 class SetMicrophone(_Command):
     """Push to talk: hold the microphone open or closed, or make it automatic again."""
 
@@ -146,6 +206,7 @@ class Marker(_Command):
 Command = (
     Say | Steer | Note | Hear | Attach | Stop | Pause | Resume | NewVisit | EndVisit | Consent
     | SetLanguage | SetMode | Approve | Regenerate | Gesture | SetMicrophone | Marker
+    | SpeakNow | NextPhase | PreviousPhase | Look | Light
 )  # fmt: skip
 
 _parser: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])

@@ -58,6 +58,25 @@ class Channel(Generic[T]):
         return self._items.popleft()
 
 
+class BackOff:
+    """The pauses between attempts at something that keeps failing. Each is twice the last."""
+
+    def __init__(self, first: float, longest: float) -> None:
+        self._first, self._longest = first, longest
+        self._next = first
+
+    def reset(self) -> None:
+        self._next = self._first
+
+    def take(self) -> float:
+        """The seconds to pause for now."""
+        seconds, self._next = self._next, min(2 * self._next, self._longest)
+        return seconds
+
+    async def pause(self) -> None:
+        await asyncio.sleep(self.take())
+
+
 async def in_daemon_thread(call: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, for calls that may block for long: they cannot delay the exit."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()

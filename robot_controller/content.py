@@ -35,6 +35,8 @@ Part = str | Picture
 class Message:
     role: Literal["system", "user", "assistant"]
     parts: tuple[Part, ...]
+    breakpoints: tuple[int, ...] = field(default=(), compare=False)
+    """The places of the parts up to which later prompts should be the same: worth caching."""
 
 
 def pictures_in(parts: Iterable[Part]) -> list[Picture]:

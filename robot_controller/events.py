@@ -14,14 +14,22 @@ from robot_controller.content import Message, Picture
 from robot_controller.memory.entries import Entry
 from robot_controller.models.base import Purpose, Usage
 
-State = Literal["idle", "consent", "listening", "thinking", "approval", "speaking", "paused"]
+State = Literal[
+    "idle", "consent", "listening", "thinking", "approval", "speaking", "paused",
+    "waiting",  # it has something to say, but the robot is not connected
+    "resting",  # outside the opening hours
+]  # fmt: skip
 Mode = Literal["automatic", "approve", "manual"]
 Microphone = Literal["automatic", "open", "closed"]
-EndReason = Literal["left", "silence", "limit", "operator", "shutdown"]
-Origin = Literal["terminal", "web", "mqtt", "library"]
+EndReason = Literal["left", "silence", "limit", "operator", "shutdown", "withdrawn", "goodbye"]
+TurnKind = Literal["answer", "greeting", "line", "operator", "remark", "repair"]
+"""A `line` is a study's verbatim one. A `repair` asks the visitor to speak, or to speak again."""
+Decision = Literal["accepted", "edited", "discarded"]
+Origin = Literal["terminal", "web", "mqtt", "ros", "library"]
 Component = Literal[
-    "robot", "camera", "model", "fallback_model", "summary_model", "broker", "records", "web"
-]
+    "robot", "camera", "model", "fallback_model", "summary_model", "broker", "records", "web",
+    "voice", "tools", "knowledge", "ros",
+]  # fmt: skip
 
 _PERSONAL = {"personal": True}
 """Marks a field that may hold what someone said or showed, or who they are."""
@@ -42,6 +50,21 @@ class Event:
 
 
 @dataclass(frozen=True)
+class Position:
+    """How far a participant has come in the study's protocol."""
+
+    phase: str | None = None
+    phase_number: int | None = None
+    """From 1, of `phases`."""
+    phases: int = 0
+    question: int | None = None
+    """Its number in the phase, from 1, of `questions`."""
+    questions: int = 0
+    turns_left: int | None = None
+    seconds_left: int | None = None
+
+
+@dataclass(frozen=True)
 class StatusChanged(Event):
     state: State
     mode: Mode
@@ -55,6 +78,11 @@ class StatusChanged(Event):
     gestures: tuple[str, ...] = ()
     by_appointment: bool = False
     """Only the operator starts visits, as between participants."""
+    position: Position | None = None
+    question: str | None = field(default=None, metadata=_PERSONAL)
+    """The protocol's present question, as it was asked."""
+    cut_off: str | None = field(default=None, metadata=_PERSONAL)
+    """The participant whose visit a restart cut short, until the operator starts another."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +111,12 @@ class VisitStarted(Event):
     condition: str | None
     settings: Mapping[str, Any] = field(metadata=_PERSONAL)
     """Those of its condition, without secrets."""
+    session: int | None = None
+    """The participant's first is 1."""
+    order: tuple[str, ...] = ()
+    """The conditions in the order in which a within-subject design gives them to them."""
+    factors: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict, metadata=_PERSONAL)
 
 
 @dataclass(frozen=True)
@@ -103,7 +137,7 @@ class Hearing(Event):
 
 @dataclass(frozen=True)
 class Speaking(Event):
-    """A sentence was handed to the robot."""
+    """A sentence has begun to sound."""
 
     visit: str | None
     text: str = field(metadata=_PERSONAL)
@@ -117,6 +151,29 @@ class ReplyProposed(Event):
     visit: str
     proposal: int
     text: str = field(metadata=_PERSONAL)
+    calls: tuple[str, ...] = field(default=(), metadata=_PERSONAL)
+    """The tools that accepting it would run, each with its arguments."""
+
+
+@dataclass(frozen=True)
+class PeopleChanged(Event):
+    """Someone came near, or left. An id that only flickers is neither."""
+
+    near: int
+    came: int
+    went: int
+
+
+@dataclass(frozen=True)
+class ToolCalled(Event):
+    """A call to a tool ended."""
+
+    visit: str
+    name: str
+    ok: bool
+    seconds: float
+    arguments: str = field(metadata=_PERSONAL)
+    result: str = field(metadata=_PERSONAL)
 
 
 @dataclass(frozen=True)
@@ -144,6 +201,9 @@ class Timings:
     first_sentence: float | None = None
     first_sound: float | None = None
     """The gap. A filler does not end it."""
+    last_sound: float | None = None
+    speech_began: float | None = None
+    """The visitor's first sound, so it is negative. None if they typed, or said nothing."""
 
 
 @dataclass(frozen=True)
@@ -152,8 +212,7 @@ class TurnFinished(Event):
 
     visit: str
     turn: int
-    kind: Literal["answer", "greeting", "line", "operator"]
-    """A `line` is a study's verbatim opening or closing."""
+    kind: TurnKind
     outcome: Literal["spoken", "interrupted", "failed", "unanswered"]
     heard: str = field(metadata=_PERSONAL)
     generated: str = field(metadata=_PERSONAL)
@@ -171,6 +230,16 @@ class TurnFinished(Event):
     saw: tuple[int, ...] = ()
     """The ids of the timeline entries in the prompt."""
     prompt: tuple[Message, ...] = field(default=(), metadata=_PERSONAL)
+    heard_entries: tuple[int, ...] = ()
+    """The ids of the timeline entries that make up `heard`. Each is in exactly one turn."""
+    speaker: str | None = None
+    decision: Decision | None = None
+    """What the operator did with the proposed reply."""
+    position: Position | None = None
+    """Where the protocol stood as the turn began."""
+    say_id: str | None = field(default=None, metadata=_PERSONAL)
+    pages: Mapping[str, tuple[int, ...]] = field(default_factory=dict, metadata=_PERSONAL)
+    """By file name, the pages in the prompt, of the files that did not fit whole."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ from typing import Literal
 
 from robot_controller.config.model import ModelSettings
 from robot_controller.config.settings import Settings
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.stage import Profile
 from robot_controller.errors import UsageError
 from robot_controller.events import EventBus
@@ -12,6 +11,7 @@ from robot_controller.memory.persona import Persona
 from robot_controller.models.base import Model
 from robot_controller.models.budget import Budget
 from robot_controller.models.factory import open_model, supervise
+from robot_controller.text.language import Language
 
 _ROOM_FOR_A_TURN = 700
 

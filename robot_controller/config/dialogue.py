@@ -1,47 +1,11 @@
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from robot_controller.config.base import Count, FilePath, LanguageTag, Seconds, Section, shaped
+from robot_controller.config.base import Seconds, Section, shaped
 
 Colour = Annotated[str, shaped(r"#[0-9A-Fa-f]{6}", "a colour such as #00A040")]
 Lines = Annotated[tuple[str, ...], Field(min_length=1)]
-
-
-class PersonaSettings(Section):
-    """Who the robot is. Rules about its sight, language and gestures are added to any persona."""
-
-    text: str | None = None
-    """Replaces the built-in persona."""
-    file: FilePath | None = None
-    """A text file that does the same."""
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if self.text is not None and self.file is not None:
-            raise ValueError("should have `text` or `file`, not both")
-        return self
-
-    def overridden_by(self, other: Self | None) -> Self:
-        return other if other is not None and other.model_fields_set else self
-
-
-class VoiceSettings(Section):
-    """How the robot sounds and looks."""
-
-    language: LanguageTag = "en-US"
-    """Sets recognition, voice, sentence rules, fillers and fixed lines together."""
-    name: str | None = None
-    """The voice for that language. By default, one of the robot's that speaks it."""
-    face: str | None = None
-    """A face such as `adult - Alex`. By default the face is left alone."""
-
-    def overridden_by(self, other: Self | None) -> Self:
-        """A voice speaks one language, so it does not carry over to another."""
-        merged = super().overridden_by(other)
-        if other is not None and merged.language != self.language:
-            return merged.model_copy(update={"name": other.name})
-        return merged
 
 
 class LanguageSettings(Section):
@@ -110,22 +74,3 @@ class ExpressionSettings(Section):
     """The LED while thinking."""
     speaking_colour: Colour = "#0050C0"
     """The LED while speaking."""
-
-
-class MemorySettings(Section):
-    """What the model is shown of the visit so far."""
-
-    strategy: Literal["summarise", "latest", "none"] = "summarise"
-    """Turn old frames into scene notes, keep only the latest frame, or show no frames."""
-    summarise_at: Annotated[int, Field(ge=2)] = 3
-    """Summarise when this many frames are held."""
-    summarise_at_most: Count = 3
-    """The most frames in one scene note."""
-    max_pictures: Count = 6
-    """The most pictures in one request, whatever happens to summaries."""
-    text_budget: Annotated[int, Field(ge=200)] = 400
-    """Tokens of dialogue and notes beyond which the oldest are summarised. The recap is extra."""
-    document_budget: Annotated[int, Field(ge=500)] = 4000
-    """Tokens of attachments in one request."""
-    prompt_budget: Annotated[int, Field(ge=1000)] = 3500
-    """The most tokens in a request, attachments aside, even while summaries fail."""

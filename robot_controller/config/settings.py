@@ -7,20 +7,22 @@ from pydantic import Field
 from robot_controller.config.attachments import AttachmentSettings
 from robot_controller.config.base import LanguageTag, Name, Section, without_credentials
 from robot_controller.config.camera import CameraSettings
+from robot_controller.config.desk import HourSettings, MannerSettings
 from robot_controller.config.dialogue import (
     ExpressionSettings,
     LanguageSettings,
-    MemorySettings,
-    PersonaSettings,
     TurnSettings,
     VisitSettings,
-    VoiceSettings,
 )
+from robot_controller.config.memory import MemorySettings, PersonaSettings
 from robot_controller.config.model import BudgetSettings, ModelSettings
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.config.records import RecordSettings
 from robot_controller.config.robot import RobotSettings
+from robot_controller.config.ros import RosSettings
 from robot_controller.config.study import StudySettings, WizardSettings
+from robot_controller.config.tools import ToolSettings
+from robot_controller.config.voice import VoiceSettings
 from robot_controller.config.web import WebSettings
 
 
@@ -52,8 +54,12 @@ class Settings(Section):
     expression: ExpressionSettings = ExpressionSettings()
     memory: MemorySettings = MemorySettings()
     attachments: AttachmentSettings = AttachmentSettings()
+    tools: dict[Name, ToolSettings] = Field(default_factory=dict)
+    hours: HourSettings = HourSettings()
+    manners: MannerSettings = MannerSettings()
     web: WebSettings = WebSettings()
     mqtt: MqttSettings = MqttSettings()
+    ros: RosSettings = RosSettings()
     records: RecordSettings = RecordSettings()
     study: StudySettings = StudySettings()
     wizard: WizardSettings = WizardSettings()

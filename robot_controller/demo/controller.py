@@ -11,7 +11,7 @@ from robot_controller.errors import CommandError
 from robot_controller.events import Origin, TimelineChanged
 from robot_controller.memory.entries import Heard
 from robot_controller.simulator.furhat import SimulatedFurhat
-from robot_controller.words import words_of
+from robot_controller.text.words import words_of
 
 _MAX_WAITING = 20
 _LISTEN_WAIT = 10.0

@@ -7,7 +7,7 @@ from robot_controller.concurrency import now
 from robot_controller.dialogue.echo import EchoGuard
 from robot_controller.events import Microphone
 from robot_controller.robots.base import Transcript
-from robot_controller.words import words_of
+from robot_controller.text.words import words_of
 
 _FASTEST_WORD = 0.2
 _FINAL_TRANSCRIPT_DELAY = 0.6

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
-from robot_controller.words import WORD, words_of
+from robot_controller.text.words import WORD, words_of
 
 _ECHO_DELAY = 0.3
 """A voice reported this soon after a sentence was there before anyone could have reacted."""

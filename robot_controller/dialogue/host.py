@@ -10,15 +10,15 @@ from robot_controller.concurrency import now, wait_at_most
 from robot_controller.dialogue.ears import Ears
 from robot_controller.dialogue.expression import Expression
 from robot_controller.dialogue.floor import Floor
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.presence import Presence
 from robot_controller.dialogue.stage import Profile, Stage
 from robot_controller.dialogue.tasks import Tasks
 from robot_controller.dialogue.visit import Visit
 from robot_controller.events import EndReason, State, StatusChanged
 from robot_controller.robots import base as robot
+from robot_controller.text.language import Language
+from robot_controller.text.words import words_of
 from robot_controller.vision.base import Keyframe
-from robot_controller.words import words_of
 
 _TICK = 0.5
 _NOTE_LIFETIME = 120.0

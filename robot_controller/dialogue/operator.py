@@ -8,11 +8,11 @@ from robot_controller.attachments.base import Document
 from robot_controller.concurrency import now
 from robot_controller.config.base import without_credentials
 from robot_controller.dialogue.host import Host
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.robot_turn import RobotTurn
 from robot_controller.dialogue.visit import Visit
 from robot_controller.errors import AttachmentError, CommandError
 from robot_controller.events import CommandHandled, Origin
+from robot_controller.text.language import Language
 
 Assign = Callable[[str, str | None], Awaitable[str | None]]
 Fetch = Callable[[commands.Attach, Origin], Awaitable[Document]]

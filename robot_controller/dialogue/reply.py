@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from robot_controller.concurrency import now
 from robot_controller.content import Message
-from robot_controller.dialogue.language import Language
-from robot_controller.dialogue.speech_text import Sentence, SpeechText
 from robot_controller.memory.limits import Limits
 from robot_controller.memory.persona import Persona
 from robot_controller.memory.prompt import Prompt
 from robot_controller.models.base import Finished, Model, ModelError, Request
-from robot_controller.words import words_of
+from robot_controller.text.language import Language
+from robot_controller.text.sentences import Sentence, SpeechText
+from robot_controller.text.words import words_of
 
 _MAX_REQUESTS = 5
 _MAX_CHARACTERS = 20_000

@@ -10,12 +10,12 @@ from typing import Literal
 
 from robot_controller.concurrency import now
 from robot_controller.config.settings import Settings
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.reply import Reply
-from robot_controller.dialogue.speech_text import Sentence, SpeechText
 from robot_controller.dialogue.stage import Stage
 from robot_controller.events import ReplyProposed, Speaking, Timings, TurnFinished
 from robot_controller.models.base import Usage
+from robot_controller.text.language import Language
+from robot_controller.text.sentences import Sentence, SpeechText
 
 _FILLER_INTERVAL = 7.0
 _LONGEST_BREAK = 2.5

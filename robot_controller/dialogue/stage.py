@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 
 from robot_controller.attachments.base import Document
 from robot_controller.config.settings import Settings
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.speaker import Speaker
 from robot_controller.events import EventBus, Mode
 from robot_controller.memory.persona import Persona
 from robot_controller.models.base import Model
 from robot_controller.robots.base import Abilities, Robot
+from robot_controller.text.language import Language
 from robot_controller.vision.base import Sight
 
 

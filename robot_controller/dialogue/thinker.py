@@ -6,7 +6,6 @@ from weakref import WeakKeyDictionary
 
 from robot_controller.attachments.base import Document
 from robot_controller.dialogue.floor import wait_for
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.reply import Reply
 from robot_controller.dialogue.stage import Profile, Stage
 from robot_controller.dialogue.tasks import Tasks
@@ -15,6 +14,7 @@ from robot_controller.memory.memory import Memory
 from robot_controller.memory.persona import Briefing
 from robot_controller.memory.prompt import Prompt
 from robot_controller.models.base import Request
+from robot_controller.text.language import Language
 
 _LASTING_GESTURES = {"CloseEyes"}
 """Not for the model, which would not think to undo them."""

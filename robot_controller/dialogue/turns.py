@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from robot_controller.config.dialogue import TurnSettings
-from robot_controller.dialogue.language import Language
-from robot_controller.words import words_of
+from robot_controller.text.language import Language
+from robot_controller.text.words import words_of
 
 PAUSE = 0.4
 """Seconds without a new word, after which even an unlikely ending is worth a draft."""

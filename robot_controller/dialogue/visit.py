@@ -8,7 +8,6 @@ from robot_controller.attachments.base import Document
 from robot_controller.concurrency import now
 from robot_controller.dialogue import turns
 from robot_controller.dialogue.floor import Floor
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.reply import Reply
 from robot_controller.dialogue.robot_turn import Kind, Question, RobotTurn
 from robot_controller.dialogue.stage import Profile, Stage
@@ -19,8 +18,9 @@ from robot_controller.events import EndReason, Hearing, TimelineChanged, VisitEn
 from robot_controller.memory.entries import Entry, Fact, Heard, Said
 from robot_controller.memory.memory import Memory
 from robot_controller.robots.base import Transcript
+from robot_controller.text.language import Language
+from robot_controller.text.words import words_of
 from robot_controller.vision.base import Blind, Keyframe
-from robot_controller.words import words_of
 
 _WORD_SECONDS = 0.4
 

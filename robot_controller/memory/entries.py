@@ -18,6 +18,8 @@ class _Entry:
 @dataclass(frozen=True)
 class Heard(_Entry):
     text: str
+    speaker: str | None = None
+    """A label such as "Visitor 2", where several people are there and it is clear who spoke."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,15 @@ class Fact(_Entry):
 
 
 @dataclass(frozen=True)
+class ToolUse(_Entry):
+    """A tool that the robot used in an earlier turn. Its result is the text."""
+
+    name: str
+    arguments: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Attachment(_Entry):
     document: Document
 
@@ -66,5 +77,5 @@ class Recap(_Entry):
     text: str
 
 
-TextEntry = Heard | Said | SceneNote | Fact | AttachmentNote | Recap
+TextEntry = Heard | Said | SceneNote | Fact | ToolUse | AttachmentNote | Recap
 Entry = TextEntry | Frame | Attachment

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from robot_controller.config.dialogue import MemorySettings
+from robot_controller.config.memory import MemorySettings
 from robot_controller.content import estimate_tokens, pictures_in
 from robot_controller.models.base import Fault, Request
 

@@ -6,8 +6,8 @@ from robot_controller.attachments.base import Document
 from robot_controller.config.settings import Settings
 from robot_controller.memory.entries import Attachment, Entry
 from robot_controller.memory.limits import Limits
-from robot_controller.memory.persona import Persona
-from robot_controller.memory.prompt import PromptBuilder
+from robot_controller.memory.persona import Briefing, Persona
+from robot_controller.memory.prompt import Prompt, PromptBuilder
 from robot_controller.memory.summariser import Summariser
 from robot_controller.memory.timeline import OnChange, Timeline
 from robot_controller.memory.topics import Topics
@@ -61,6 +61,10 @@ class Memory:
             self.timeline.sighted = False
         elif self.uses_vision:
             self.timeline.add_frame(view, keep_older=self._strategy == "summarise")
+
+    async def prompt(self, briefing: Briefing, pending: str = "", cue: str = "") -> Prompt:
+        """`pending` is speech that is not yet on the timeline; `cue` is a note to end on."""
+        return self.prompts.build(briefing, pending, cue)
 
     def open_turn(self, speech_began: float) -> None:
         if self.timeline.turn_started is None:

@@ -7,10 +7,11 @@ from importlib.resources import files
 from typing import Any
 
 from robot_controller.config.base import read_text_file
-from robot_controller.config.dialogue import PersonaSettings
+from robot_controller.config.memory import PersonaSettings
 from robot_controller.content import Message, estimate_tokens
 from robot_controller.errors import UsageError
-from robot_controller.words import words_of
+from robot_controller.text.actions import Action
+from robot_controller.text.words import words_of
 
 # The rest of a Furhat's gestures, such as CloseEyes, are not worth their tokens.
 _SUGGESTED_GESTURES = ("Smile", "Nod", "Shake", "Surprise", "Thoughtful", "Wink", "ExpressSad")
@@ -28,6 +29,12 @@ class Briefing:
     language: str = "English"
     gestures: Collection[str] = ()
     steering: str | None = None
+    actions: Collection[Action] = ()
+    """Those that the model is told of."""
+    background: str = ""
+    """What holds for the whole visit, such as a participant's earlier sessions."""
+    situation: tuple[str, ...] = ()
+    """What changes often, such as the time, the phase and sensor values. It comes last."""
 
 
 class Persona:

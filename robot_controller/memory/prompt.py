@@ -18,6 +18,7 @@ from robot_controller.memory.entries import (
     Said,
     SceneNote,
     TextEntry,
+    ToolUse,
 )
 from robot_controller.memory.limits import Limits
 from robot_controller.memory.persona import Briefing, Persona
@@ -44,6 +45,8 @@ def text_of(entry: TextEntry) -> str:
             label = "You saw"
         case Fact():
             label = "You are told"
+        case ToolUse():
+            label = f"You used {_unbracketed(f'{entry.name} {entry.arguments}')} and got"
         case Recap():
             label = "Earlier in this conversation"
         case AttachmentNote():

@@ -7,7 +7,7 @@ from contextlib import aclosing
 import regex
 
 from robot_controller.attachments.excerpts import excerpt
-from robot_controller.config.dialogue import MemorySettings
+from robot_controller.config.memory import MemorySettings
 from robot_controller.content import Message, Part, estimate_tokens
 from robot_controller.memory.entries import (
     Attachment,

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from robot_controller.attachments.base import Document
 from robot_controller.memory.entries import Attachment
 from robot_controller.memory.timeline import Timeline
-from robot_controller.words import words_of
+from robot_controller.text.words import words_of
 
 TOPIC_TURNS = 6
 """An attachment is past after this many turns without a mention."""

@@ -1,13 +1,42 @@
 """What the dialogue and the summariser need from a model."""
 
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from robot_controller.content import Message, Part
 from robot_controller.errors import ControllerError
 
 Purpose = Literal["reply", "summary"]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as the model is told of it."""
+
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """A JSON Schema of its arguments."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's wish to use a tool."""
+
+    id: str
+    name: str
+    arguments: str
+    """JSON as the model wrote it, which may be malformed."""
+
+
+@dataclass(frozen=True)
+class ToolRound:
+    """What the model said and called earlier in this turn, with a result for each call."""
+
+    text: str
+    calls: tuple[ToolCall, ...]
+    results: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -20,6 +49,11 @@ class Request:
     """Overrides the model's setting."""
     visit: str | None = None
     """The visit that the tokens are counted towards."""
+    draft: bool = False
+    """It was made before the visitor's turn was over, so its answer may be thrown away."""
+    tools: tuple[ToolSpec, ...] = ()
+    rounds: tuple[ToolRound, ...] = ()
+    """They follow the messages."""
 
     def parts(self) -> Iterator[Part]:
         return (part for message in self.messages for part in message.parts)
@@ -41,6 +75,18 @@ class Finished:
     truncated: bool = False
     """It hit the token limit, so its last sentence may be unfinished."""
     fallback: bool = False
+    calls: tuple[ToolCall, ...] = ()
+    """An answer with calls may have no text."""
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """What a model is known to take in one request. None stands for no known limit."""
+
+    tokens: int | None = None
+    pictures: int | None = None
+    picture_tokens: int | None = None
+    """What a picture costs, where that does not depend on its size."""
 
 
 Fault = Literal[
@@ -79,6 +125,14 @@ class Model(Protocol):
     async def ready(self) -> None:
         """Wait until a first request would not have to wait for a download or for loading."""
         return
+
+    def capacity(self) -> Capacity:
+        """What it has been found to take so far."""
+        return Capacity()
+
+    def can_spare(self) -> bool:
+        """Whether a draft could be asked for now, without delaying or costing an answer."""
+        return True
 
     def warm(self, request: Request) -> None:
         """A hint, which never waits: the next reply's prompt will start like this one."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from robot_controller.concurrency import in_background, now
 from robot_controller.config.settings import Settings
 from robot_controller.content import pictures_in
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.reply import Reply
 from robot_controller.events import EventBus
 from robot_controller.memory.entries import Fact, Heard, Said
@@ -20,6 +19,7 @@ from robot_controller.models.factory import open_model
 from robot_controller.records import format as stored
 from robot_controller.records.reading import Record
 from robot_controller.records.script import Cue, document_in, view_in
+from robot_controller.text.language import Language
 from robot_controller.vision.base import Blind
 
 _WORD_SECONDS = 0.32

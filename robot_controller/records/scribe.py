@@ -19,6 +19,7 @@ ENTRY_KINDS: dict[type[entries.Entry], str] = {
     entries.Frame: "frame",
     entries.SceneNote: "scene_note",
     entries.Fact: "fact",
+    entries.ToolUse: "tool_use",
     entries.Attachment: "attachment",
     entries.AttachmentNote: "attachment_note",
     entries.Recap: "recap",

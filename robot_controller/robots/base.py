@@ -12,6 +12,8 @@ class Abilities:
     gestures: frozenset[str] = frozenset()
     voiced: bool = True
     """False if it only writes: a silence then needs no filler, and does not end a visit."""
+    queues: bool = False
+    """Calls to `say` may overlap and are spoken in order, each with its `WordReached` events."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Transcript:
     final: bool = True
     silence: float = 0.0
     """For a final one, the seconds of silence that the recogniser waited for."""
+    listening_since: float | None = None
+    """From a robot that sends no `VoiceHeard`: when the listen that caught it began."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,24 @@ class SoundStarted:
 
 
 @dataclass(frozen=True)
+class WordReached:
+    """The voice has come to this word, counted by spaces from 0, of the text that is audible."""
+
+    index: int
+
+
+@dataclass(frozen=True)
 class Person:
     id: str
     distance: float
     """In metres."""
     speaking: bool = False
+    bearing: float | None = None
+    """In degrees from straight ahead. Which side is positive depends on the robot."""
+    turned: float | None = None
+    """Degrees by which their head is turned aside from the robot, towards greater bearings."""
+    box: tuple[float, float, float, float] | None = None
+    """Their face in the robot's camera: left, top, width and height, as shares of the frame."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +79,20 @@ class PeopleSeen:
     people: tuple[Person, ...]
 
 
-RobotEvent = Connected | Disconnected | VoiceHeard | Transcript | SoundStarted | PeopleSeen
+@dataclass(frozen=True)
+class Sound:
+    """One stretch of time on two channels, each 16-bit little-endian mono and equally long."""
 
-Gaze = Literal["nearest", "away", "ahead"] | Person
+    microphone: bytes
+    speaker: bytes
+
+
+RobotEvent = (
+    Connected | Disconnected | VoiceHeard | Transcript | SoundStarted | WordReached | PeopleSeen
+)
+
+Gaze = Literal["nearest", "away", "ahead"] | Person | tuple[float, float, float]
+"""A point is in metres from the robot: x sideways, y up and z forward."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +104,10 @@ class Setup:
     end_silence: float = 0.7
     interruptions: bool = False
     """Keep listening while speaking. Otherwise the microphone closes for as long as sound plays."""
+    other_languages: tuple[str, ...] = ()
+    """Recognise these as well."""
+    phrases: tuple[str, ...] = ()
+    """Names that the recogniser should expect."""
 
 
 class Robot(Protocol):
@@ -92,8 +124,9 @@ class Robot(Protocol):
     async def say(self, text: str) -> str:
         """Speak plain text, and return the words that were really spoken once it is over.
 
-        Calls never overlap. It does not raise and has its own deadline: after `hush`, a lost
-        connection or a failed voice it returns fewer words, or none. Cancelling it is safe.
+        Calls overlap only with `Abilities.queues`. It does not raise and has its own deadline:
+        after `hush`, a lost connection or a failed voice it returns fewer words, or none.
+        Cancelling it is safe.
         """
         ...
 
@@ -102,7 +135,15 @@ class Robot(Protocol):
         return
 
     def hush(self) -> None:
-        """Stop speaking, so that a running `say` returns at once."""
+        """Stop speaking, so that every running `say` returns at once."""
+        return
+
+    def prepare(self, text: str) -> None:
+        """A hint, which makes no sound: this text may be the next to be said."""
+        return
+
+    def forget(self) -> None:
+        """The visit is over: drop whatever is kept of its speech."""
         return
 
     def listen(self, wanted: bool) -> None:
@@ -131,5 +172,10 @@ class Robot(Protocol):
 
     async def frames(self) -> AsyncGenerator[bytes, None]:
         """The newest JPEG each time, across reconnections. It streams only while it is read."""
+        return
+        yield
+
+    async def sound(self, sample_rate: int) -> AsyncGenerator[Sound, None]:
+        """What it hears and says, across reconnections. It streams only while it is read."""
         return
         yield

@@ -2,9 +2,10 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, Self
 
 from robot_controller.content import Picture
+from robot_controller.robots.base import Person
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,6 +39,14 @@ class Blind:
     """There is no present view, until the next keyframe."""
 
 
+class Outfit(Protocol):
+    """The colours of someone's clothes. It holds nothing of their face."""
+
+    def matches(self, other: Self) -> bool | None:
+        """Whether they are the same clothes, or None if that cannot be told."""
+        ...
+
+
 class Camera(Protocol):
     """A source of frames."""
 
@@ -59,6 +68,10 @@ class Sight(Protocol):
         With `afresh`, one whenever there is a view, and earlier views are forgotten. What it
         returns does not also come from `changes`. Cancelling it is safe.
         """
+        ...
+
+    def outfit(self, person: Person) -> Outfit | None:
+        """What they wear in the present view, if there is one. It takes under a millisecond."""
         ...
 
     def watch(self, wanted: bool) -> None:

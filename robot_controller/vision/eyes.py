@@ -9,8 +9,8 @@ from typing import TypeVar
 from robot_controller.concurrency import Channel, now, wait_at_most
 from robot_controller.config.camera import CameraSettings
 from robot_controller.events import EventBus, Notice
-from robot_controller.robots.base import Robot
-from robot_controller.vision.base import Blind, Camera, Keyframe
+from robot_controller.robots.base import Person, Robot
+from robot_controller.vision.base import Blind, Camera, Keyframe, Outfit
 from robot_controller.vision.difference import View
 from robot_controller.vision.feed import Feed
 from robot_controller.vision.images import encode_jpeg, picture_of
@@ -85,6 +85,9 @@ class Eyes:
             if keyframe := await self._take(partial(selector.offer, view), selector):
                 self._changes.drain()
             return keyframe
+
+    def outfit(self, person: Person) -> Outfit | None:
+        return None
 
     def watch(self, wanted: bool) -> None:
         if wanted == self._wanted:

@@ -6,9 +6,9 @@ from robot_controller.config.dialogue import TurnSettings
 from robot_controller.config.settings import Settings
 from robot_controller.dialogue import turns
 from robot_controller.dialogue.echo import EchoGuard
-from robot_controller.dialogue.language import Language
 from robot_controller.dialogue.turns import Answer, Discard, Draft, Remember, TurnTaking
-from robot_controller.words import words_of
+from robot_controller.text.language import Language
+from robot_controller.text.words import words_of
 
 
 def machine(language="en-US"):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robot_controller.attachments.base import Document, Page
-from robot_controller.config.dialogue import PersonaSettings
+from robot_controller.config.memory import PersonaSettings
 from robot_controller.config.settings import Settings
 from robot_controller.content import Picture, estimate_tokens, pictures_in
 from robot_controller.memory.entries import Frame, Heard, Said

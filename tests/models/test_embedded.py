@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from robot_controller.config.dialogue import PersonaSettings
+from robot_controller.config.memory import PersonaSettings
 from robot_controller.config.model import ModelSettings
 from robot_controller.content import Message, pictures_in
 from robot_controller.errors import ControllerError, UsageError

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from robot_controller.config.dialogue import PersonaSettings
+from robot_controller.config.memory import PersonaSettings
 from robot_controller.config.model import EMBEDDED_MODEL, BudgetSettings, ModelSettings
 from robot_controller.content import Message
 from robot_controller.errors import ControllerError

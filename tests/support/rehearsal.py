@@ -15,8 +15,8 @@ from robot_controller.config.settings import Settings
 from robot_controller.content import Picture, estimate_tokens, pictures_in
 from robot_controller.events import TimelineChanged, TurnFinished
 from robot_controller.models.base import Finished, Model, Request, Usage
-from robot_controller.records import roster
 from robot_controller.robots import base as robots
+from robot_controller.study import assignment
 from robot_controller.vision.base import Blind, Keyframe
 from tests.support.running import running
 
@@ -248,7 +248,7 @@ async def rehearsal(model=None, robot=None, **sections):
             events.append(event)
 
     # Virtual time waits for the loop's own threads, and would race ahead of others.
-    own_threads = mock.patch.object(roster, "in_daemon_thread", asyncio.to_thread)
+    own_threads = mock.patch.object(assignment, "in_daemon_thread", asyncio.to_thread)
     with own_threads, controller.events.subscribe() as channel:
         async with running(collect(channel)), controller:
             await asyncio.sleep(0.1)

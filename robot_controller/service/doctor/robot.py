@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from robot_controller.config.settings import Settings
-from robot_controller.dialogue.language import Language
 from robot_controller.robots.appearance import find_face, find_voice, near_matches, voice_for
 from robot_controller.robots.connecting import API_NAMES, cannot_reach, open_connection
 from robot_controller.robots.connection import Api, Connection, RobotError, Unreachable
 from robot_controller.robots.probe import probe
 from robot_controller.service.doctor.findings import Check, Outcome, Outcomes
+from robot_controller.text.language import Language
 
 _LATE = "The robot stopped answering. Check its network, or restart it."
 

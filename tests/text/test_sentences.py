@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robot_controller.config.settings import Settings
-from robot_controller.dialogue.language import Language
-from robot_controller.dialogue.speech_text import LONGEST_SENTENCE, Sentence, SpeechText
+from robot_controller.text.language import Language
+from robot_controller.text.sentences import LONGEST_SENTENCE, Sentence, SpeechText
 
 
 def speech(language="en-US"):

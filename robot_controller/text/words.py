@@ -2,6 +2,9 @@
 
 import regex
 
+SECONDS_A_WORD = 0.4
+"""A usual pace of speech, for wherever the true times are not known."""
+
 # Scripts without spaces count a character as a word. "3.5" and "don't" are one word each.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 WORD = regex.compile(

@@ -10,7 +10,7 @@ from yasbd import BoundaryDetector, get_supported_langs
 
 from robot_controller.config.settings import Settings
 from robot_controller.memory.topics import FileWords
-from robot_controller.words import words_of
+from robot_controller.text.words import words_of
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from robot_controller.config.settings import Settings
 from robot_controller.errors import CommandError
 from robot_controller.records.erasure import erase
 from robot_controller.records.folder import Folder
-from robot_controller.records.roster import Roster
+from robot_controller.study.assignment import Roster
 from tests.support.visits import everything_in
 
 

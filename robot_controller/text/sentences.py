@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import regex
 from yasbd import BoundaryDetector
 
-from robot_controller.dialogue.markup import Cue, MarkupStripper, Retraction
+from robot_controller.text.actions import Wish
+from robot_controller.text.markup import Cue, MarkupStripper, Retraction
 
 LONGEST_SENTENCE = 400
 
@@ -36,12 +37,15 @@ class SpeechText:
         self._markup = MarkupStripper()
         self._text = ""
         self._cues: list[tuple[int, str]] = []
+        self.wishes: list[Wish] = []
 
     def feed(self, piece: str) -> Iterator[Sentence]:
         for item in self._markup.feed(piece):
             match item:
                 case Retraction():
-                    self._text, self._cues = "", []
+                    self._text, self._cues, self.wishes = "", [], []
+                case Cue() if wish := Wish.read(item.text):
+                    self.wishes.append(wish)
                 case Cue():
                     name = regex.sub(r"^gesture\W*|\W", "", item.text.casefold())
                     if gesture := self._gestures.get(name) or self._gestures.get(name[:-1]):

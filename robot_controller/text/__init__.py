@@ -1,0 +1,1 @@
+"""Turns written text into speech, and compares what was heard."""

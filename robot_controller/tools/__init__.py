@@ -1,0 +1,1 @@
+"""What the model can look up or do: functions, HTTP addresses and MCP servers."""
