@@ -14,6 +14,7 @@ import io
 import itertools
 import json
 import math
+import random
 import re
 import time
 from collections.abc import Mapping
@@ -28,15 +29,23 @@ class Pace:
     """In seconds."""
 
     first_token: float = 0.5
-    per_prompt_token: float = 0.0001
+    per_billed_token: float = 0.0001
     per_word: float = 1 / 45
+    spread: float = 0
+    """The standard deviation of the logarithm of `first_token`, which is then the median."""
 
     def scaled(self, factor):
-        return Pace(*(factor * seconds for seconds in vars(self).values()))
+        seconds = self.first_token, self.per_billed_token, self.per_word
+        return Pace(*(factor * each for each in seconds), self.spread)
 
 
 PROFILE = Pace()
 INSTANT = PROFILE.scaled(0)
+VARYING = Pace(spread=0.5)
+"""An assumed shape for a hosted model: one first token in twenty takes over 1.1 s."""
+
+_LEAST_CACHED = 1024
+_PREFIXES_KEPT = 20_000
 
 # Status, type, code and message.
 REJECTIONS = {
@@ -53,23 +62,19 @@ BEFORE_TEXT = ("stall", "empty", "refusal")
 AFTER_TEXT = ("cut", "malformed", "early_end", "content_filter", "error_event", "stall_midway")
 FAULTS = (*REJECTIONS, *BEFORE_TEXT, *AFTER_TEXT)
 
-_OPENINGS = (
-    "That sounds like a really lovely idea.",
-    "I was just wondering about that myself.",
-    "What a nice thing to bring along.",
-    "You have made me rather curious now.",
-    "Well, there is plenty to say there.",
-    "I am glad that you asked me.",
-    "Now that is something worth talking about.",
+_SENTENCES = (
+    "That {} {} {} really {} today.",
+    "A {} {} often {} {} indoors.",
+    "Which {} {} {} most {}?",
 )
-_MIDDLES = (
-    "It brightens up the whole room.",
-    "People rarely mention such things to me.",
-    "There must be a story behind it.",
-    "I could chat about it all day.",
-    "Small details often matter the most.",
+_WORDS = (
+    "little bright curious quiet simple clever gentle modern sturdy playful handy".split(),
+    "idea story detail habit project picture journey garden puzzle hobby lesson plan gift".split(),
+    "sounds seems looks feels appears stays remains".split(),
+    "lovely useful cheerful special familiar charming pleasant unusual sensible exciting friendly "
+    "peaceful striking welcome splendid relaxing inviting".split(),
 )
-_ENDINGS = ("What do you like about it?", "How did that come about?", "Will you tell me more?")
+"""The lengths have no common factor, so 17,017 replies pass before a sentence comes again."""
 
 
 @dataclass
@@ -87,10 +92,16 @@ class Call:
     """The client's, which tells connections apart."""
     pictures: list[bytes] = field(repr=False)
     prompt_tokens: int
+    cached_tokens: int
+    """Those of the prompt's tokens that an earlier request began with too."""
     fault: str | None = None
     sent: str = ""
     cancelled: bool = False
     done: bool = False
+
+    @property
+    def billed_tokens(self):
+        return round(self.prompt_tokens - 0.9 * self.cached_tokens)
 
     @property
     def messages(self):
@@ -127,7 +138,36 @@ def _picture_tokens(jpeg):
 def varied_reply(call):
     if call.is_summary:
         return "A person stands in a bright room and chats with the robot."
-    return " ".join(lines[call.number % len(lines)] for lines in (_OPENINGS, _MIDDLES, _ENDINGS))
+    return " ".join(
+        sentence.format(*(words[(call.number + 3 * place) % len(words)] for words in _WORDS))
+        for place, sentence in enumerate(_SENTENCES)
+    )
+
+
+class _PromptCache:
+    """Knows each prefix of whole parts that recent requests had."""
+
+    def __init__(self):
+        self._prefixes = {}
+
+    def read(self, messages):
+        """The prompt's tokens, its cached tokens and its pictures."""
+        prefix, tokens, cached, pictures = 0, 0, 0, []
+        for message in messages:
+            for part in _parts(message):
+                if part["type"] == "text":
+                    tokens += len(content := part["text"]) / 4
+                else:
+                    content = part["image_url"]["url"]
+                    pictures.append(base64.b64decode(content.partition(",")[2]))
+                    tokens += _picture_tokens(pictures[-1])
+                prefix = hash((prefix, message["role"], content))
+                if self._prefixes.pop(prefix, False) and tokens >= _LEAST_CACHED:
+                    cached = tokens
+                self._prefixes[prefix] = True
+        while len(self._prefixes) > _PREFIXES_KEPT:
+            del self._prefixes[next(iter(self._prefixes))]
+        return math.ceil(tokens), math.ceil(cached), pictures
 
 
 def _error(status, kind, code, message, param=None, headers=None):
@@ -141,7 +181,7 @@ class ModelServer:
     `reply(call)` gives the text, and may be async, so as to delay or hold an answer.
     """
 
-    def __init__(self, pace=PROFILE, *, reply=varied_reply, port=0, api_key=None):
+    def __init__(self, pace=PROFILE, *, reply=varied_reply, port=0, api_key=None, seed=0):
         self.pace, self.reply, self.port, self.api_key = pace, reply, port, api_key
         self.calls: list[Call] = []
         self.lookups = []
@@ -152,6 +192,7 @@ class ModelServer:
         self.rejected_parameters = set()
         self.retry_after = 1
         self._numbers = itertools.count()
+        self._cache, self._random = _PromptCache(), random.Random(seed)
         self.heal()
 
     @property
@@ -225,17 +266,10 @@ class ModelServer:
         at, unix_time = asyncio.get_running_loop().time(), time.time()
         port = request.transport.get_extra_info("peername")[1]
         body = await request.json()
-        pictures = [
-            base64.b64decode(part["image_url"]["url"].partition(",")[2])
-            for message in body["messages"]
-            for part in _parts(message)
-            if part["type"] == "image_url"
-        ]
-        tokens = math.ceil(sum(len(text_of(message)) for message in body["messages"]) / 4)
-        tokens += sum(map(_picture_tokens, pictures))
+        tokens, cached, pictures = self._cache.read(body["messages"])
         number = next(self._numbers)
         self.calls.append(
-            Call(number, at, unix_time, body, request.headers, port, pictures, tokens)
+            Call(number, at, unix_time, body, request.headers, port, pictures, tokens, cached)
         )
         return self.calls[-1]
 
@@ -262,7 +296,8 @@ class ModelServer:
 
         words = await self._words_for(call)
         limit = call.body.get("max_completion_tokens") or call.body.get("max_tokens") or math.inf
-        start = call.at + self.pace.first_token + self.pace.per_prompt_token * call.prompt_tokens
+        first_token = self.pace.first_token * self._random.lognormvariate(0, self.pace.spread)
+        start = call.at + first_token + self.pace.per_billed_token * call.billed_tokens
         finish = "content_filter" if call.fault == "content_filter" else "stop"
         await send_delta(role="assistant", content="")
         for index, word in enumerate(words):
@@ -293,6 +328,7 @@ class ModelServer:
         if call.body.get("stream_options", {}).get("include_usage"):
             used = math.ceil(len(call.sent) / 4)
             usage = {"prompt_tokens": call.prompt_tokens, "completion_tokens": used}
+            usage["prompt_tokens_details"] = {"cached_tokens": call.cached_tokens}
             await send(choices=[], usage=usage | {"total_tokens": call.prompt_tokens + used})
         return await response.write(b"data: [DONE]\n\n")
 
