@@ -20,7 +20,7 @@ ENV PATH="/opt/robot-controller/bin:$PATH" \
 USER 10001:10001
 WORKDIR /data
 VOLUME /data
-EXPOSE 8080
+EXPOSE 8350
 HEALTHCHECK --interval=30s --timeout=10s --start-period=30s \
     CMD ["python", "-m", "robot_controller.service.health", "/etc/robot-controller/settings.toml"]
 ENTRYPOINT ["robot-controller"]

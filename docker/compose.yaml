@@ -22,7 +22,7 @@ services:
     <<: *program
     environment:
       OPENAI_API_KEY: # passed on from your shell
-    ports: ["127.0.0.1:8080:8080"]
+    ports: ["127.0.0.1:8350:8350"]
     volumes:
       - ../config/docker.toml:/etc/robot-controller/settings.toml:ro
       - data:/data

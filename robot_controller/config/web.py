@@ -14,7 +14,7 @@ class WebSettings(Section):
     """Whether to serve them."""
     host: str = "127.0.0.1"
     """The address to listen on. `0.0.0.0` lets a tablet in, over unencrypted HTTP."""
-    port: Port = 8080
+    port: Port = 8350
     """The port to listen on."""
     names: tuple[str, ...] = ()
     """Host names that browsers may use, besides addresses, `localhost` and this machine's name."""

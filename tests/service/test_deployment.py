@@ -37,7 +37,16 @@ def test_the_example_settings_are_valid_and_take_no_commands(name):
 
 def test_compose_publishes_ports_on_loopback_only():
     ports = re.findall(r"ports: (.*)", (ROOT / "docker/compose.yaml").read_text())
-    assert ports == ['["127.0.0.1:8080:8080"]', '["127.0.0.1:1883:1883"]']
+    assert ports == ['["127.0.0.1:8350:8350"]', '["127.0.0.1:1883:1883"]']
+
+
+def test_every_deployment_has_the_default_port_which_no_neighbour_takes():
+    port = load_settings().web.port
+    furhat, model_servers = {3000, 3001, 8080, 9000, 54321}, {1234, 8000, 8080, 11434}
+    assert port not in furhat | model_servers
+    for name in ("systemd", "docker"):
+        assert load_settings(ROOT / f"config/{name}.toml").web.port == port
+    assert f"EXPOSE {port}" in (ROOT / "docker/Dockerfile").read_text()
 
 
 def test_the_launcher_offers_every_credential_of_the_unit():

@@ -54,7 +54,7 @@ async def test_every_route_needs_the_token_and_our_origin_and_host(start_site):
 
 async def test_addresses_tunnels_and_named_hosts_are_ours(start_site):
     async with start_site(names=["Robot.Lab.test"]) as site:
-        for host in ("localhost:9", "[::1]:8080", "192.0.2.7", "robot.lab.test:8080"):
+        for host in ("localhost:9", "[::1]:8350", "192.0.2.7", "robot.lab.test:8350"):
             headers = {"Host": host, "Origin": f"http://{host}"}
             assert (await site.ask("", headers=headers))[0] == 200
 

@@ -18,7 +18,7 @@ async def test_health_and_metrics_need_no_token(start_site):
     async with start_site() as site:
         site.bus.report("camera", False, "Unplugged.")
         site.bus.report("records", True, "/home/someone/records")
-        status, body = await site.ask("/healthz", headers={"Host": "controller:8080"})
+        status, body = await site.ask("/healthz", headers={"Host": "controller:8350"})
         assert status == 200
         assert json.loads(body)["components"]["camera"] == {"ok": False, "detail": "Unplugged."}
         assert json.loads(body)["components"]["records"] == {"ok": True}
@@ -100,7 +100,7 @@ def test_a_token_in_the_settings_is_used_if_it_is_long_enough():
         load_settings(web={"token": "short"})
 
 
-@pytest.mark.parametrize("host", ["http://127.0.0.1", "127.0.0.1:8080", "my host"])
+@pytest.mark.parametrize("host", ["http://127.0.0.1", "127.0.0.1:8350", "my host"])
 def test_a_host_that_is_no_address_is_refused(host):
     with pytest.raises(UsageError, match=r"web\.host"):
         Link(load_settings(web={"host": host}).web)
