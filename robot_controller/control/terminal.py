@@ -1,20 +1,24 @@
 """The terminal: typed, piped or scripted lines in, the conversation out."""
 
 import asyncio
+import json
 import re
 from collections.abc import AsyncIterator
 from typing import Protocol
 
 from robot_controller.attachments.references import find_references
-from robot_controller.commands import Attach, Send, parse_command
-from robot_controller.control.slash import HELP, parse_slash
+from robot_controller.commands import Attach, NewVisit, Send, parse_command
+from robot_controller.control.slash import HELP, QUOTE_SPACES, parse_slash
 from robot_controller.errors import CommandError
 from robot_controller.events import (
+    Event,
     EventBus,
     Notice,
     ReplyProposed,
     Speaking,
+    StatusChanged,
     TimelineChanged,
+    ToolCalled,
     TurnFinished,
 )
 from robot_controller.memory.entries import Heard
@@ -43,25 +47,48 @@ class Terminal:
         self._is_robot = is_robot
         self._interactive = interactive
         self._watched = watched
+        self._status: StatusChanged | None = None
         self.model_misconfigured = False
 
     async def run(self) -> None:
         """Show the conversation, but never in a service's log."""
         with self._bus.subscribe() as events:
             async for event in events:
-                match event:
-                    case TurnFinished(fault="misconfigured"):
-                        self.model_misconfigured = True
-                    case _ if not (self._watched or self._is_robot):
-                        pass
-                    case Notice(text, subject) if subject:
-                        await show(f"{subject}: {text}", problem=True)
-                    case ReplyProposed(text=text):
-                        await show(f"Proposed: {text}\n/approve [TEXT], /regenerate or /stop")
-                    case Speaking(text=text) if not self._is_robot:
-                        await show(f"Robot: {text}")
-                    case TimelineChanged(entry=Heard(text)) if not self._is_robot:
-                        await show(f"Visitor: {text}")
+                if isinstance(event, TurnFinished) and event.fault == "misconfigured":
+                    self.model_misconfigured = True
+                elif self._watched or self._is_robot:
+                    await self._show(event)
+
+    async def _show(self, event: Event) -> None:
+        match event:
+            case Notice(text, subject) if subject:
+                await show(f"{subject}: {text}", problem=True)
+            case StatusChanged():
+                await self._show_status(event)
+            case ReplyProposed(text=text, calls=calls):
+                lines = [f"Proposed: {text}", *(f"It would call: {call}" for call in calls)]
+                await show("\n".join([*lines, "/approve [TEXT], /regenerate or /stop"]))
+            case ToolCalled() if self._watched:
+                outcome = "gave" if event.ok else "failed:"
+                result = " ".join(event.result.split())[:200]
+                await show(f"Tool: {event.name} {event.arguments} {outcome} {result}")
+            case Speaking(text=text) if not self._is_robot:
+                await show(f"Robot: {text}")
+            case TimelineChanged(entry=Heard(text, speaker)) if not self._is_robot:
+                await show(f"{speaker or 'Visitor'}: {text}")
+
+    async def _show_status(self, status: StatusChanged) -> None:
+        before, self._status = self._status, status
+        if (name := status.cut_off) and not (before and before.cut_off == name):
+            typed = (
+                name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name, ensure_ascii=False)
+            )
+            await show(
+                f"A restart cut short the visit of {name}. To go on with it: "
+                f"/new_visit {typed} --resume"
+            )
+        if self._watched and (phase := _phase(status)) and not (before and _phase(before) == phase):
+            await show(phase)
 
     async def read(self, lines: AsyncIterator[str]) -> bool:
         """Take lines until they end and are answered. Returns whether the user asked to quit."""
@@ -84,10 +111,20 @@ class Terminal:
             await self._settled(or_approval=command is not None)
         if isinstance(command, Attach):
             await self._attach(command.source)
+        elif isinstance(command, NewVisit):
+            await self._new_visit(command)
         elif command:
             await self._send(command, "terminal")
         else:
             await self._hear(line)
+
+    async def _new_visit(self, command: NewVisit) -> None:
+        try:
+            await self._send(command, "terminal")
+        except CommandError as error:
+            if command.participant and command.condition and "condition" in str(error):
+                raise CommandError(f"{error} {QUOTE_SPACES}") from None
+            raise
 
     async def _hear(self, line: str) -> None:
         command = parse_command({"command": "hear", "text": line})
@@ -114,3 +151,11 @@ class Terminal:
         await self._send(Attach(source=source), "terminal")
         if self._watched or self._is_robot:
             await show("Attached.", problem=True)
+
+
+def _phase(status: StatusChanged) -> str | None:
+    if status.position is None or status.position.phase is None:
+        return None
+    at = status.position
+    question = f", question {at.question} of {at.questions}" if at.question else ""
+    return f"Phase {at.phase_number} of {at.phases}: {at.phase}{question}"

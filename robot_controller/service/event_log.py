@@ -13,6 +13,7 @@ class EventLog:
         self._bus = bus
         self._log = structlog.get_logger("robot_controller.events")
         self._failing: set[Component] = set()
+        self._cut_off = False
 
     async def run(self) -> None:
         with self._bus.subscribe() as channel:
@@ -35,6 +36,14 @@ class EventLog:
         match event:
             case events.HealthChanged():
                 return self._describe_health(event)
+            case events.StatusChanged() if self._cut_off != bool(event.cut_off):
+                self._cut_off = not self._cut_off
+                if self._cut_off:
+                    return WARNING, "A restart cut a participant's visit short."
+                return DEBUG, ""
+            case events.ToolCalled():
+                level, outcome = (INFO, "answered") if event.ok else (WARNING, "failed")
+                return level, f"The tool {event.name} {outcome} after {event.seconds:.2f} s."
             case events.Notice():
                 return INFO, event.text
             case events.VisitStarted():

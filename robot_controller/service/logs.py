@@ -13,7 +13,7 @@ from robot_controller.service.redaction import safe_message, safe_traceback
 from robot_controller.stdio import printable
 
 _OURS = "robot_controller"
-_ROUTINE = ("turn_finished", "command_handled")
+_ROUTINE = ("turn_finished", "command_handled", "tool_called")
 """Kept off a terminal, where they would come between the lines of a conversation."""
 _COLOURS = {"debug": 2, "warning": 33, "error": 31, "critical": 31}
 _SYSLOG_PRIORITIES = {"debug": 7, "warning": 4, "error": 3, "critical": 2}

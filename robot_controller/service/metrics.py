@@ -53,6 +53,10 @@ class Metrics:
         self._requests = counter("model_requests", "Model requests", "purpose", "outcome")
         self._tokens = counter("tokens", "Tokens; prompt includes cached", "purpose", "kind")
         self._commands = counter("commands", "Operators' commands", "origin", "outcome")
+        self._tool_calls = counter("tool_calls", "Calls to tools", "outcome")
+        self._tool_seconds = histogram("tool_seconds", "How long a tool took", _SECONDS)
+        self._arrivals = counter("arrivals", "People who came near")
+        self._near = gauge("people_near", "People who are near now")
         self._faults = counter("faults", "Times that a component began to fail", "component")
         self._healthy = gauge("healthy", "1 while a component works", "component")
         self._state = gauge("state", "1 for the dialogue's present state", "state")
@@ -101,6 +105,12 @@ class Metrics:
                 for kind in ("prompt", "cached", "completion"):
                     tokens = getattr(event.usage, f"{kind}_tokens")
                     self._tokens.labels(event.purpose, kind).inc(max(0, tokens))
+            case events.ToolCalled():
+                self._tool_calls.labels("done" if event.ok else "failed").inc()
+                self._tool_seconds.observe(max(0, event.seconds))
+            case events.PeopleChanged():
+                self._arrivals.inc(event.came)
+                self._near.set(event.near)
             case events.CommandHandled():
                 self._commands.labels(event.origin, "done" if event.ok else "refused").inc()
 

@@ -60,11 +60,13 @@ def test_a_pipe_gets_json_at_the_right_levels():
         ("health_changed", "warning"),
         ("health_changed", "info"),
         ("visit_started", "info"),
+        ("tool_called", "info"),
         ("turn_finished", "info"),
         ("turn_finished", "warning"),
         ("command_handled", "info"),
         ("notice", "info"),
         ("visit_ended", "info"),
+        ("status_changed", "warning"),
     ]
     assert lines[3]["timings"]["first_sound"] == 1.05
 

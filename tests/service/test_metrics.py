@@ -37,6 +37,8 @@ async def test_a_visit_is_counted():
     assert values["visits_total",] == values["visits_ended_total", "left"] == 1
     assert values["tokens_total", "prompt", "reply"] == 900
     assert (values["state", "idle"], values["state", "listening"]) == (1, 0)
+    assert (values["tool_calls_total", "done"], values["tool_seconds_sum",]) == (1, 0.25)
+    assert values["arrivals_total",] == values["people_near",] == 2
     assert values["event_loop_lag_seconds_count",] == 10
     assert "PRIVATE" not in str(values)
 

@@ -9,9 +9,9 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 from robot_controller.commands import Send
 from robot_controller.concurrency import Channel, now
 from robot_controller.config.mqtt import MqttSettings
+from robot_controller.control.inbox import Inbox
 from robot_controller.control.mqtt.connection import Broker, BrokerError, Client
-from robot_controller.control.mqtt.inbox import Inbox
-from robot_controller.control.mqtt.topics import (
+from robot_controller.control.topics import (
     COMMAND,
     OFFLINE,
     ONLINE,
@@ -41,7 +41,9 @@ class MqttBridge:
     async def run(self) -> None:
         with self._bus.subscribe() as events:
             async with asyncio.TaskGroup() as group:
-                group.create_task(self._stay_connected(Inbox(self._send, group, self._results)))
+                group.create_task(
+                    self._stay_connected(Inbox(self._send, "mqtt", group, self._results))
+                )
                 try:
                     async for event in events:
                         self._queue(event)

@@ -18,7 +18,7 @@ from paho.mqtt.properties import Properties
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.base import read_text_file
 from robot_controller.config.mqtt import MqttSettings
-from robot_controller.control.mqtt.inbox import MAX_MESSAGE_BYTES
+from robot_controller.control.inbox import MAX_MESSAGE_BYTES
 from robot_controller.errors import ControllerError, UsageError
 
 ANSWER_SECONDS = 5

@@ -71,7 +71,7 @@ async def test_a_clean_stop_sends_the_last_events_and_then_offline(broker):
             bus.report("camera", False, "Unplugged.")
             bus.publish(STATUS)
             await until(lambda: watcher.on("state"))
-            bus.publish(VISIT[-1])
+            bus.publish(VISIT[0])
         await watcher.status_becomes("offline")
         await until(lambda: watcher.on("visit"))
     async with broker.watch() as latecomer:

@@ -5,7 +5,7 @@ import pytest
 
 from robot_controller.config.loading import load_settings
 from robot_controller.control.mqtt.connection import Broker
-from robot_controller.control.mqtt.topics import messages_for
+from robot_controller.control.topics import messages_for
 from robot_controller.errors import UsageError
 from tests.support.sample_events import VISIT
 
@@ -15,14 +15,25 @@ def published(transcripts):
 
 
 def test_nothing_personal_is_published_unasked():
-    assert {each.topic for each in published(False)} == {"state", "visit", "turn", "notice"}
+    assert {each.topic for each in published(False)} == {
+        "state",
+        "visit",
+        "turn",
+        "notice",
+        "people",
+        "tool",
+    }
     assert "PRIVATE" not in str(published(False))
 
 
 def test_transcripts_have_a_topic_of_their_own_and_are_not_retained():
     personal = [each for each in published(True) if "PRIVATE" in each.payload]
-    assert {(each.topic, each.retain) for each in personal} == {("transcript", False)}
-    started, _proposed, turn, _failed = (json.loads(each.payload) for each in personal)
+    assert not any(each.retain for each in personal)
+    assert [each.topic.removeprefix("transcript") for each in personal] == [
+        *("", "/hearing", "", "/tool", "", "")
+    ]
+    started, hearing, _proposed, tool, turn, _failed = (json.loads(m.payload) for m in personal)
+    assert (hearing["text"], tool["result"]) == ("PRIVATE partial", "PRIVATE result")
     assert started["participant"] == "PRIVATE id"
     assert (turn["heard"], turn["spoken"]) == ("PRIVATE question", "PRIVATE answer")
     assert "prompt" not in turn and "settings" not in started

@@ -7,10 +7,11 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from robot_controller.commands import Attach, Command, Pause, Send, Stop, parse_command
+from robot_controller.commands import Attach, Command, Pause, Say, Send, Stop, parse_command
 from robot_controller.concurrency import Channel, now
-from robot_controller.control.mqtt.topics import RESULT, Outgoing
+from robot_controller.control.topics import RESULT, Outgoing, say_id_for
 from robot_controller.errors import CommandError, ControllerError
+from robot_controller.events import Origin
 
 MAX_MESSAGE_BYTES = 10_000_000
 MAX_ATTACHING = 4
@@ -28,8 +29,11 @@ Id = str | int
 class Inbox:
     """It outlives a connection, so that a command repeated after a reconnection is known."""
 
-    def __init__(self, send: Send, group: asyncio.TaskGroup, results: Channel[Outgoing]) -> None:
+    def __init__(
+        self, send: Send, origin: Origin, group: asyncio.TaskGroup, results: Channel[Outgoing]
+    ) -> None:
         self._send, self._group, self._results = send, group, results
+        self._origin: Origin = origin
         self._accepted: dict[Id, float] = {}
         self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MAX_RATE))
         self._turn = asyncio.Lock()
@@ -45,6 +49,8 @@ class Inbox:
             if retained:
                 raise CommandError("A retained command is never carried out. Send it unretained.")
             command = parse_command(await _with_bytes(data))
+            if isinstance(command, Say) and identifier is not None:
+                command = command.model_copy(update={"id": say_id_for(identifier)})
             self._admit(command, identifier)
         except CommandError as error:
             self._answer(identifier, None, str(error))
@@ -83,7 +89,7 @@ class Inbox:
         problem = None
         try:
             async with asyncio.timeout(seconds):
-                await self._send(command, "mqtt")
+                await self._send(command, self._origin)
         except TimeoutError:
             problem = f"It was not done within {seconds} s."
         except ControllerError as error:

@@ -1,6 +1,7 @@
 import asyncio
 import base64
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -8,14 +9,16 @@ from hypothesis import strategies as st
 
 from robot_controller import commands
 from robot_controller.concurrency import Channel
-from robot_controller.control.mqtt.inbox import (
+from robot_controller.control.inbox import (
     ID_SECONDS,
     MAX_ATTACHING,
     MAX_RATE,
     MAX_WAITING,
     Inbox,
 )
+from robot_controller.control.topics import messages_for
 from robot_controller.errors import CommandError
+from tests.support.sample_events import TURN
 
 pytestmark = pytest.mark.looptime
 
@@ -28,7 +31,7 @@ class Desk:
 
     async def __aenter__(self):
         self._group = await asyncio.TaskGroup().__aenter__()
-        self._inbox = Inbox(self._send, self._group, self._results)
+        self._inbox = Inbox(self._send, "mqtt", self._group, self._results)
         return self
 
     async def __aexit__(self, *error):
@@ -61,6 +64,30 @@ async def test_a_command_is_carried_out_and_answered():
         )
     assert answers == [{"id": 7, "command": "new_visit", "ok": True, "error": None}]
     assert desk.done == [commands.NewVisit(participant="007", condition="Zoë")]
+
+
+@given(
+    st.integers(-(10**20), 10**20) | st.text(max_size=100) | st.sampled_from(["7", "007", '"a"'])
+)
+async def test_a_says_id_comes_back_on_its_turn_as_it_was_sent(identifier):
+    say = {"id": identifier, "command": "say", "text": "Hello"}
+    async with Desk() as desk:
+        outcomes = [(await desk.post(say))[0]["ok"] for _ in range(2)]
+    assert outcomes == [True, False]
+    (turn,) = messages_for(replace(TURN, say_id=desk.done[0].id), transcripts=False)
+    assert json.loads(turn.payload)["say_id"] == identifier
+
+
+async def test_gaze_light_and_keyed_notes_are_commands():
+    async with Desk() as desk:
+        await desk.post({"command": "look", "x": -1, "z": 2.5})
+        await desk.post({"command": "light", "colour": "#FF0000"})
+        await desk.post({"command": "note", "text": "Low", "key": "battery", "seconds": 60})
+    assert desk.done == [
+        commands.Look(x=-1, z=2.5),
+        commands.Light(colour="#FF0000"),
+        commands.Note(text="Low", key="battery", seconds=60),
+    ]
 
 
 async def test_a_command_saved_by_notepad_works():

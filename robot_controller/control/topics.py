@@ -1,6 +1,8 @@
-"""Which events are published, and where under the prefix."""
+"""Which events MQTT and ROS 2 publish, and on which topics under their prefix."""
 
+import contextlib
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,6 +13,7 @@ from robot_controller.events import Event
 STATUS = "status"
 COMMAND = "command"
 RESULT = "result"
+_LOOKS_ENCODED = re.compile(r'-?\d+$|"')
 
 
 @dataclass(frozen=True)
@@ -29,14 +32,31 @@ OFFLINE = Outgoing(STATUS, "offline", retain=True)
 
 
 def messages_for(event: Event, *, transcripts: bool) -> Iterator[Outgoing]:
-    """All that is personal goes to one topic, never retained, which a broker's rules can guard."""
+    """All that is personal goes under one topic, never retained, which a broker can guard."""
     if topic := _public_topic(event):
         retain = isinstance(event, events.StatusChanged | events.HealthChanged)
-        yield Outgoing.of(topic, event.as_json(personal=False), retain)
+        data = event.as_json(personal=False)
+        if isinstance(event, events.TurnFinished):
+            data["say_id"] = _as_sent(event.say_id)
+        yield Outgoing.of(topic, data, retain)
     if transcripts and (fields := _transcript_fields(event)):
         data = event.as_json(personal=True)
         keys = ("type", "time", "visit", *fields)
-        yield Outgoing.of("transcript", {key: data[key] for key in keys})
+        yield Outgoing.of(_transcript_topic(event), {key: data[key] for key in keys})
+
+
+def say_id_for(identifier: str | int) -> str:
+    """A message's id as a `say`'s, which is always text. `_as_sent` undoes it."""
+    if isinstance(identifier, int) or _LOOKS_ENCODED.match(identifier):
+        return json.dumps(identifier)
+    return identifier
+
+
+def _as_sent(say_id: str | None) -> object:
+    with contextlib.suppress(ValueError):
+        if say_id and _LOOKS_ENCODED.match(say_id):
+            return json.loads(say_id)
+    return say_id
 
 
 def _public_topic(event: Event) -> str | None:
@@ -49,10 +69,24 @@ def _public_topic(event: Event) -> str | None:
             return "visit"
         case events.TurnFinished():
             return "turn"
+        case events.PeopleChanged():
+            return "people"
+        case events.ToolCalled():
+            return "tool"
         case events.Notice():
             return "notice"
         case _:
             return None
+
+
+def _transcript_topic(event: Event) -> str:
+    match event:
+        case events.Hearing():
+            return "transcript/hearing"
+        case events.ToolCalled():
+            return "transcript/tool"
+        case _:
+            return "transcript"
 
 
 def _transcript_fields(event: Event) -> tuple[str, ...]:
@@ -60,8 +94,12 @@ def _transcript_fields(event: Event) -> tuple[str, ...]:
         case events.VisitStarted():
             return ("participant", "condition")
         case events.TurnFinished():
-            return ("turn", "heard", "spoken")
+            return ("turn", "speaker", "heard", "spoken")
         case events.ReplyProposed():
-            return ("proposal", "text")
+            return ("proposal", "text", "calls")
+        case events.Hearing():
+            return ("text",)
+        case events.ToolCalled():
+            return ("name", "ok", "arguments", "result")
         case _:
             return ()
