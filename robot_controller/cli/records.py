@@ -77,16 +77,18 @@ def erase(
         progress.add_task("Searching", total=None)
         done = erasure.erase(Folder(root), participant)
     similar = ", ".join(map(repr, sorted(done.similar)))
-    if not (done.records or done.assignments):
+    if not (done.records or done.others or done.mentions):
         hint = f"Did you mean {similar}?" if similar else "Check the id, and --config."
         raise ControllerError(f"There is nothing of {participant!r} in {root}. {hint}")
     visits, pictures = len(done.records), sum(done.records.values())
     typer.echo(
         f"Erased {participant!r} from {root}: {_counted(visits, 'visit')}, "
-        f"{_counted(pictures, 'picture')} and {_counted(len(done.assignments), 'assignment')}."
+        f"{_counted(pictures, 'picture')} and {_counted(len(done.others), 'study file')}."
     )
-    for path in [*done.records, *done.assignments]:
+    for path in [*done.records, *done.others]:
         typer.echo(f"  removed {path.relative_to(root)}")
+    for path in done.mentions:
+        typer.echo(f"  took their id out of {path.relative_to(root)}")
     for path in done.left:
         typer.echo(f"  left {path.relative_to(root)}, which the controller did not write")
     if similar:

@@ -1,6 +1,8 @@
 """Removes everything of one participant."""
 
 import contextlib
+import json
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,39 +10,54 @@ from pathlib import Path
 from robot_controller.records.folder import (
     ASSIGNMENT,
     RECORD_NAME,
+    STUDY_FILES,
     Folder,
     frames_folder,
     remove_if_empty,
     remove_record,
+    same_id,
+    tidy_id,
 )
 from robot_controller.records.reading import files_in, read_header
+from robot_controller.records.standing import remove_from_standing
+
+_DRAFT = re.compile(r"\.(.+)\.\w+")
+"""What a kill leaves of a file that `replacing` was writing."""
 
 
 @dataclass
 class Erasure:
     records: dict[Path, int] = field(default_factory=dict)
     """Each with its number of pictures."""
-    assignments: list[Path] = field(default_factory=list)
+    others: list[Path] = field(default_factory=list)
+    """The study's files on them, such as their assignment."""
+    mentions: list[Path] = field(default_factory=list)
+    """Robots' files, which named them as the one whose visit was in progress."""
     left: list[Path] = field(default_factory=list)
     """Files among theirs that the controller did not write."""
     similar: set[str] = field(default_factory=set)
-    """Other participants, whose ids differ only in case, spacing, accents or leading zeros."""
+    """Other participants, whose ids differ only in case, punctuation, accents or leading zeros."""
 
 
 def erase(folder: Folder, participant: str) -> Erasure:
     """A recorder that finds its file gone stops, so a visit in progress does not reappear."""
     done = Erasure()
-    home = folder.of(participant)
-    homes, strays = {home}, []
-    for path in files_in(folder.root):
+    spellings, strays, standings = {participant, tidy_id(participant)}, [], []
+    paths = list(files_in(folder.root))
+    for path in paths:
         with contextlib.suppress(FileNotFoundError):
-            owner = _owner(path)
-            if owner == participant:
-                strays.append(path)
-            elif owner is not None and _loosely(owner) == _loosely(participant):
+            if _drafted(path).endswith(".standing.json"):
+                standings.append(path)
+            elif (owner := _owner(path)) is None:
+                continue
+            elif same_id(owner, participant):
+                spellings.add(owner)
+                strays += [path] if path.suffix == ".jsonl" else []
+            elif _loosely(owner) == _loosely(participant):
                 done.similar.add(owner)
-        if path.parent.name == home.name:  # A copy of their folder.
-            homes.add(path.parent)
+    homes = {folder.of(spelling) for spelling in spellings}
+    names = {home.name for home in homes}
+    homes |= {path.parent for path in paths if path.parent.name in names}  # Copies of them.
 
     with folder.locked() if folder.participants.is_dir() else contextlib.nullcontext():
         for each in homes:
@@ -48,6 +65,7 @@ def erase(folder: Folder, participant: str) -> Erasure:
         for path in strays:
             if path not in done.records:
                 done.records[path] = remove_record(path)
+        done.mentions = [path for path in standings if remove_from_standing(path, participant)]
         for each in homes:
             remove_if_empty(each)
     places = {*homes, *map(frames_folder, done.records)}
@@ -58,21 +76,31 @@ def erase(folder: Folder, participant: str) -> Erasure:
 def _clear(home: Path, participant: str, done: Erasure) -> None:
     """By name as well, since a kill can leave a record with no first line, or a draft."""
     for path in sorted(home.glob("*")):
-        record = path.with_suffix(".jsonl") if path.suffix == ".frames" else path
-        if path.name == ASSIGNMENT or path.name.startswith(f".{ASSIGNMENT}."):
+        record = path.with_suffix(".jsonl") if path.suffix in (".frames", ".audio") else path
+        if _drafted(path) in STUDY_FILES:
             path.unlink()
-            done.assignments.append(path)
-        elif (
-            RECORD_NAME.fullmatch(record.name)
-            and record not in done.records
-            and _owner(record) in (participant, None)
-        ):
-            done.records[record] = remove_record(record)
+            done.others.append(path)
+        elif RECORD_NAME.fullmatch(record.name) and record not in done.records:
+            owner = _owner(record)
+            if owner is None or same_id(owner, participant):
+                done.records[record] = remove_record(record)
+
+
+def _drafted(path: Path) -> str:
+    """The file's name or, for a draft, the name that it was to take."""
+    draft = _DRAFT.fullmatch(path.name)
+    return draft[1] if draft else path.name
 
 
 def _owner(path: Path) -> str | None:
-    header = read_header(path) if path.suffix == ".jsonl" and path.is_file() else None
-    return str(header["participant"]) if header and header.get("participant") else None
+    header = None
+    if path.name == ASSIGNMENT:
+        with contextlib.suppress(ValueError):
+            header = json.loads(path.read_bytes())
+    elif path.suffix == ".jsonl" and path.is_file():
+        header = read_header(path)
+    owner = header.get("participant") if isinstance(header, dict) else None
+    return str(owner) if owner else None
 
 
 def _loosely(participant: str) -> str:

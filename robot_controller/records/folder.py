@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 import time
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,8 @@ from typing import TextIO
 RECORD_NAME = re.compile(r"(\d{8}T\d{6}Z)-\w+\.jsonl")
 PICTURE_NAME = re.compile(r"[0-9a-f]{20}\.jpg")
 ASSIGNMENT = "assignment.json"
+STUDY_FILES = (ASSIGNMENT,)
+"""What a study keeps in a participant's folder, beside their records."""
 LOCK_SECONDS = 4.0
 
 
@@ -29,11 +32,12 @@ class Folder:
     def participants(self) -> Path:
         return self.root / "participants"
 
+    @property
+    def robots(self) -> Path:
+        return self.root / "robots"
+
     def of(self, participant: str) -> Path:
-        """The letters help people find it; the hash keeps apart ids that a disk would confuse."""
-        letters = re.sub(r"[^A-Za-z0-9]+", "_", participant)[:24]
-        digest = hashlib.sha256(participant.encode(errors="surrogatepass")).hexdigest()
-        return self.participants / f"{letters}-{digest[:16]}"
+        return self.participants / file_name(participant)
 
     def record(self, participant: str | None, started: float, visit: str) -> Path:
         parent = self.anonymous if participant is None else self.of(participant)
@@ -53,6 +57,22 @@ class Folder:
         from filelock import FileLock  # Slow to import, and only studies need it.
 
         return FileLock(self.participants / ".lock", timeout=LOCK_SECONDS, mode=0o600)
+
+
+def file_name(text: str) -> str:
+    """The letters help people find it; the hash keeps apart ids that a disk would confuse."""
+    letters = re.sub(r"[^A-Za-z0-9]+", "_", text)[:24]
+    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+    return f"{letters}-{digest[:16]}"
+
+
+def tidy_id(participant: str) -> str:
+    """The id as a command takes it. Release 0.1.0 stored ids just as they were typed."""
+    return unicodedata.normalize("NFC", participant.strip())
+
+
+def same_id(stored: str | None, participant: str) -> bool:
+    return stored is not None and tidy_id(stored) == tidy_id(participant)
 
 
 def stamp(moment: float) -> str:
