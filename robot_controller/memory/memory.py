@@ -71,9 +71,20 @@ class Memory:
             self.timeline.turn_started = speech_began - _HELD_UP_BEFORE
 
     def end_turn(self) -> None:
-        self.timeline.turn_started = None
         self.topics.next_turn()
+        self.cancel_turn()
+
+    def cancel_turn(self) -> None:
+        """Close a turn that came to nothing, so that its frames can be summarised."""
+        self.timeline.turn_started = None
         self.summariser.wake()
+
+    def pause(self) -> None:
+        """Cancel any summary in flight, and send nothing until `resume`."""
+        self.summariser.pause()
+
+    def resume(self) -> None:
+        self.summariser.resume()
 
     def _changed(self, entry: Entry | None, replaced: tuple[int, ...]) -> None:
         self.summariser.wake()
