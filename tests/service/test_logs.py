@@ -68,7 +68,7 @@ def test_a_pipe_gets_json_at_the_right_levels():
         ("visit_ended", "info"),
         ("status_changed", "warning"),
     ]
-    assert lines[3]["timings"]["first_sound"] == 1.05
+    assert lines[4]["timings"]["first_sound"] == 1.05
 
 
 def test_a_terminal_gets_a_few_plain_lines():
