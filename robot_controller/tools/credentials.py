@@ -1,0 +1,40 @@
+"""The headers that a tool's server wants, and the secrets that must not come back from it."""
+
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+from robot_controller.config.base import read_text_file
+from robot_controller.config.tools import ToolSettings
+from robot_controller.errors import UsageError
+
+_SECRET_NAME = re.compile(r"key|token|secret|passw|auth|cookie|signature", re.IGNORECASE)
+_SHORTEST_SECRET = 6
+"""Striking a shorter one would garble results that hold it by chance."""
+
+
+def headers_of(name: str, settings: ToolSettings) -> dict[str, str]:
+    """Raises `UsageError`."""
+    headers = {key: value.get_secret_value().strip() for key, value in settings.headers.items()}
+    if settings.key_file:
+        if not (key := read_text_file(settings.key_file).strip()):
+            raise UsageError(f"{settings.key_file} is empty. Put the key of tools.{name} in it.")
+        headers["Authorization"] = f"Bearer {key}"
+    elif settings.key:
+        headers["Authorization"] = f"Bearer {settings.key.get_secret_value().strip()}"
+    for header, value in headers.items():
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", header) or not re.fullmatch(r"[ -~]*", value):
+            raise UsageError(f"tools.{name}: a header or key should be one line of plain ASCII.")
+    return headers
+
+
+def secrets_of(settings: ToolSettings, headers: dict[str, str]) -> tuple[str, ...]:
+    url = urlsplit(settings.post or settings.get or settings.url or "")
+    named = [
+        *((name, value.removeprefix("Bearer ")) for name, value in headers.items()),
+        *((name, value.get_secret_value()) for name, value in settings.env.items()),
+        *parse_qsl(url.query),
+        ("password", url.password or ""),
+        *(("token", step) for step in re.findall(r"[\w-]{24,}", url.path)),  # as a webhook's
+    ]
+    secrets = (value for name, value in named if _SECRET_NAME.search(name))
+    return tuple(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
