@@ -8,6 +8,9 @@ from dataclasses import dataclass
 
 import regex
 
+from robot_controller.text.formulas import COMMANDS, in_words
+from robot_controller.text.notation import TOOL_CALL, Json, ToolCall
+
 
 @dataclass(frozen=True)
 class Cue:
@@ -16,16 +19,34 @@ class Cue:
     text: str
 
 
-class Retraction:
-    """What came so far was reasoning: its opening tag was in the server's template."""
+@dataclass(frozen=True)
+class Wrapped:
+    """Speech that a model put inside JSON."""
+
+    text: str
 
 
-_REASONING = "think|thinking|thought|reasoning"
-_END_OF_REASONING = regex.compile(rf"(?i)</(?:{_REASONING})>$")
+class EndOfTurn:
+    """A chat template's own mark, after which a model only invents."""
+
+
+Item = str | Cue | Wrapped | EndOfTurn
+
+_OPENERS = "<[*(\n{`$\\^"
+_END_OF_TEXT = "\0"
+_END_OF_TURN = regex.compile(r"<\|(?:im_end|eot_id|user|endoftext)\|>|<end_of_\w+>|<turn\|>")
+# Between dollar signs, a longer word or a sentence's end shows that they were prices.
+_MATHS = r"""
+    \\text[a-z]*\{[^{}$\n\0]{0,40}\} | \\(?!text)[a-zA-Z]{1,20}+ |
+    \\[,;%!\ ] | (?<![a-zA-Z]{2})[a-zA-Z] | [.,]?\d | [-+*/=^_{}()\[\]<>\ ] | \{,\}
+"""
+_BRACES = r"\{(?:[^{}\n\0]|\{[^{}\n\0]{0,60}\}){0,60}\}"
 # Every repeat is bounded, so an opening mark holds back only so much. `next` is just a look ahead.
 _CONSTRUCT = regex.compile(
     rf"""
-      (?P<reasoning> <(?i:{_REASONING})> )
+      (?P<call> {TOOL_CALL} )
+    | (?P<json> (?:\[\s{{0,20}})? \{{ \s{{0,20}} ["'}}] )
+    | (?P<fence> ```[a-z_]{{0,12}}\n )
     | (?P<tag> <[/|]?[A-Za-z][^<>\n]{{0,200}}> )
     | \[ (?P<link>[^\[\]\n]{{0,200}}) \] \( [^()\s]{{0,500}} \)
     | \[ (?P<cue>[^\[\]\n]{{0,300}}) \] (?P<next>[^(])
@@ -33,6 +54,13 @@ _CONSTRUCT = regex.compile(
     | \* (?P<starred>[^*\s][^*\n]{{0,120}}) \* (?P<next>[ ]{{0,3}}[^ ])
     | \( (?P<aside>[^()\n]{{1,40}}) \)
     | \n [ \t]{{0,8}} (?P<bullet> (?:[-*+•>]|\#{{1,6}}|\d{{1,2}}[.)]) [ ] )
+    | \\\( (?P<formula>(?:[^\\\0]|\\[^)\0]){{1,400}}) \\\)
+    | \\\[ (?P<formula>(?:[^\\\0]|\\[^\]\0]){{1,400}}) \\\]
+    | \$\$ (?P<formula>(?:\n|{_MATHS}){{1,300}}) \$\$
+    | \$ (?P<formula>(?![ ])(?:{_MATHS}){{1,120}}) (?<![ ]) \$ (?P<next>\D)
+    | (?P<formula> \\(?:{COMMANDS}) (?:{_BRACES}){{0,2}} ) (?P<next>(?<=\}})[^{{]|[^{{a-zA-Z])
+    | (?P<formula> \^(?:-?\d{{1,4}}|{_BRACES}) ) (?P<next>\D)
+    | \\ (?P<escaped>[$%&\#])
     """,
     regex.VERBOSE,
 )
@@ -47,25 +75,33 @@ _SILENT = regex.compile(
 
 
 class MarkupStripper:
-    def __init__(self) -> None:
+    """Turns a stream into single characters of speech, and what stood between them."""
+
+    def __init__(self, language: str) -> None:
+        self._language = language
         self._held = "\n"  # the first line may start with a bullet too
-        self._reasoning: str | None = None
+        self._skipping: Json | ToolCall | None = None
         self._last = "\n"
         self._started = False
 
-    def feed(self, text: str) -> Iterator[str | Cue | Retraction]:
-        """Yields single characters, and what stood between them."""
+    def feed(self, text: str) -> Iterator[Item]:
         for character in text:
-            if self._reasoning is not None:
-                tail = self._reasoning[-20:] + character
-                self._reasoning = None if _END_OF_REASONING.search(tail) else tail
-            elif self._held or character in "<[*(\n":
+            if self._skipping:
+                if self._skipping.ends_with(character):
+                    skipped, self._skipping = self._skipping, None
+                    yield " "
+                    if isinstance(skipped, Json) and (speech := skipped.speech()):
+                        yield Wrapped(speech)
+            elif self._held or character in _OPENERS:
                 self._held += character
                 yield from self._resolve()
             else:
                 yield from self._emit(character)
 
-    def _resolve(self) -> Iterator[str | Cue | Retraction]:
+    def finish(self) -> Iterator[Item]:
+        yield from self.feed("\n" + _END_OF_TEXT)
+
+    def _resolve(self) -> Iterator[Item]:
         found = _CONSTRUCT.fullmatch(self._held, partial=True)
         if found is not None and found.partial:
             if self._held == "\n":
@@ -81,13 +117,23 @@ class MarkupStripper:
             found = None  # "3. That is how many."
         if found is None:
             stray_star = held[0] == "*" and not self._last.isdigit()
-            yield from self._emit("" if stray_star else held[0])
+            yield from self._emit("" if stray_star or held[0] == "\\" else held[0])
             yield from self.feed(held[1:])
-        elif found["reasoning"]:
-            self._reasoning = ""
+        elif found["call"]:
+            self._skipping = ToolCall(held)
+        elif found["json"]:
+            self._skipping = Json()
+            yield from self.feed(held)
+        elif found["formula"]:
+            before = " " if self._last.isalnum() else ""
+            after = " " if (found["next"] or "").isalnum() else ""
+            for character in before + in_words(found["formula"], self._language) + after:
+                yield from self._emit(character)
+        elif found["escaped"]:
+            yield from self._emit(found["escaped"])
         elif found["tag"]:
-            if _END_OF_REASONING.match(held):
-                yield Retraction()
+            if _END_OF_TURN.match(held):
+                yield EndOfTurn()
             elif regex.match(r"</?(br|p|li|break)\b", held):
                 yield " "
         elif found["link"]:
@@ -119,7 +165,9 @@ class MarkupStripper:
 
     def _emit(self, character: str) -> Iterator[str]:
         if character and not _SILENT.match(character):
+            if character == "|" or (character == "_" and not self._last.isalnum()):
+                character = " "
             if character == "\n" or not character.isspace():
                 self._last = character
                 self._started |= character != "\n"
-            yield " " if character in "|_" else character
+            yield character

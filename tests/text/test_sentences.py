@@ -1,19 +1,9 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from robot_controller.config.settings import Settings
-from robot_controller.text.language import Language
-from robot_controller.text.sentences import LONGEST_SENTENCE, Sentence, SpeechText
-
-
-def speech(language="en-US"):
-    return SpeechText(Language.load(language, Settings()).sentence_rules, ["Smile", "BigSmile"])
-
-
-def sentences(pieces, language="en-US", **how):
-    text = speech(language)
-    return [s for piece in pieces for s in text.feed(piece)] + list(text.finish(**how))
+from robot_controller.text.sentences import LONGEST_SENTENCE, Sentence
+from tests.text.speaking import sentences, speech
 
 
 @pytest.mark.parametrize(
@@ -69,8 +59,10 @@ def test_other_languages(language, spoken):
     assert [s.text for s in sentences(reply, language)] == spoken
 
 
-def test_a_sentence_is_out_at_the_first_letter_of_the_next():
-    assert list(speech().feed("What a fine hat. W")) == [Sentence("What a fine hat.")]
+@pytest.mark.parametrize("first", ["What a fine hat.", "It is $2.50 each.", "User guides cost $4!"])
+@pytest.mark.parametrize("letter", "WUAFT")
+def test_a_sentence_is_out_at_the_first_letter_of_the_next(first, letter):
+    assert list(speech().feed(f"{first} {letter}")) == [Sentence(first)]
 
 
 def test_gestures_go_with_their_sentence_and_unknown_ones_vanish():
@@ -95,9 +87,12 @@ def test_a_sentence_without_end_is_spoken_in_parts():
 FRAGMENTS = [
     *'ab .!?*[]()<>\n"-_。😀\u200d',
     *["Dr.", " Hello", " 3", "**", "<think>", "</think>", "[Smile]", "](x)", "nods", "<b>", ". "],
+    *["[THINK]", "[/THINK]", "thought", "User:", "Robot:", '{"', "}", "<tool_call>", "```"],
+    *["$", "\\(", "\\)", "\\[", "\\frac", "\\sqrt", "{", "^", "\\"],
 ]
 
 
+@settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=40).map("".join), st.data())
 def test_the_cut_of_the_stream_does_not_matter(reply, data):
     cuts = sorted(data.draw(st.lists(st.integers(0, len(reply)))))
