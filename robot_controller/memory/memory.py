@@ -2,20 +2,29 @@
 
 from collections.abc import Sequence
 
+import regex
+
 from robot_controller.attachments.base import Document
 from robot_controller.config.settings import Settings
+from robot_controller.content import Part
+from robot_controller.memory.album import Album
 from robot_controller.memory.entries import Attachment, Entry
 from robot_controller.memory.limits import Limits
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.memory.prompt import Prompt, PromptBuilder
-from robot_controller.memory.summariser import Summariser
+from robot_controller.memory.summariser import Budget, Summariser
 from robot_controller.memory.timeline import OnChange, Timeline
 from robot_controller.memory.topics import Topics
-from robot_controller.models.base import Model
-from robot_controller.vision.base import Blind, Keyframe
+from robot_controller.models.base import Capacity, Model
+from robot_controller.text.actions import Wish
+from robot_controller.vision.base import Blind, Keyframe, Sight
 
 _HELD_UP_BEFORE = 2.0
 """People hold a thing up about this many seconds before they ask about it."""
+_SMALL_TEXT_BUDGET = 400
+"""The default for a model that is tiny, or reads slowly inside this process."""
+_SMALL_PICTURE_TOKENS = 150
+"""A frame's cost on average, since most of those in a prompt are small."""
 
 
 class Memory:
@@ -25,25 +34,32 @@ class Memory:
         persona: Persona,
         summary_model: Model,
         *,
+        model: Model | None = None,
         visit: str | None = None,
         on_change: OnChange = lambda entry, replaced: None,
     ) -> None:
-        self._strategy = settings.memory.strategy
+        """Prompts are kept within the capacity of `model`, which is the one that replies."""
+        self._settings = settings
+        self._persona = persona
         self._on_change = on_change
+        self._album = Album()
+        self._views: Sequence[Keyframe] = ()
         self.timeline = Timeline(self._changed)
         self.topics = Topics(self.timeline)
-        self.limits = Limits.of(settings.memory)
+        self.limits = Limits(settings.memory, model.capacity if model else Capacity)
         one_size = settings.model.sees_ahead
         self.prompts = PromptBuilder(
-            self.timeline, self.topics, persona, self.limits, one_size=one_size
+            self.timeline, self.topics, self._album, persona, self.limits, one_size=one_size
         )
         self.summariser = Summariser(
             self.timeline,
             self.topics,
+            self._album,
             settings.memory,
             summary_model,
             persona,
             visit,
+            budget=self._budget,
             one_size=one_size,
         )
 
@@ -54,17 +70,35 @@ class Memory:
 
     @property
     def uses_vision(self) -> bool:
-        return self._strategy != "none"
+        return self._settings.memory.strategy != "none" and self.limits.room().pictures > 0
 
     def see(self, view: Keyframe | Blind) -> None:
         if isinstance(view, Blind):
             self.timeline.sighted = False
         elif self.uses_vision:
-            self.timeline.add_frame(view, keep_older=self._strategy == "summarise")
+            self.timeline.add_frame(view, keep_older=self._settings.memory.strategy == "summarise")
 
-    async def prompt(self, briefing: Briefing, pending: str = "", cue: str = "") -> Prompt:
-        """`pending` is speech that is not yet on the timeline; `cue` is a note to end on."""
-        return self.prompts.build(briefing, pending, cue)
+    async def prompt(
+        self, briefing: Briefing, pending: str = "", cue: str = "", *, extra: Sequence[Part] = ()
+    ) -> Prompt:
+        """`pending` is speech that is not yet on the timeline. `cue` and `extra` come last."""
+        prompt = self.prompts.build(briefing, pending, cue, extra)
+        self._views = prompt.views
+        return prompt
+
+    async def second_look(
+        self, wish: Wish, sight: Sight, prompt: Prompt | None = None
+    ) -> tuple[Part, ...]:
+        """The pictures that a reply to `prompt`, or to the last one, asked for, with a note."""
+        wording = self._persona.wording
+        if wish.action == "closer":
+            views = prompt.views if prompt else self._views
+            crops = [crop for view in views if (crop := await sight.closer(view, wish.argument))]
+            return (*crops, wording["closer" if crops else "no_closer"])
+        number = regex.search(r"[0-9]{1,9}", wish.argument)
+        if number and (pictures := self._album.pictures(int(number[0]))):
+            return (*pictures, wording["recalled"].format(number[0]))
+        return (wording["not_recalled"],)
 
     def open_turn(self, speech_began: float) -> None:
         if self.timeline.turn_started is None:
@@ -86,6 +120,20 @@ class Memory:
     def resume(self) -> None:
         self.summariser.resume()
 
+    def _budget(self) -> Budget:
+        """Low enough that things are summarised before a prompt has to leave them out."""
+        memory, room = self._settings.memory, self.prompts.room()
+        is_small = self._persona.tiny or self._settings.model.provider == "embedded"
+        wanted = memory.text_budget
+        if is_small and "text_budget" not in memory.model_fields_set:
+            wanted = _SMALL_TEXT_BUDGET
+        free = room.tokens - self._persona.tokens_within(room.tokens)
+        free -= room.pictures * (room.picture_tokens or _SMALL_PICTURE_TOKENS)
+        frames = min(memory.summarise_at - 1, max(1, room.pictures))
+        return Budget(min(wanted, max(100, free * 2 // 3)), frames)
+
     def _changed(self, entry: Entry | None, replaced: tuple[int, ...]) -> None:
+        if self._settings.memory.strategy == "summarise":
+            self._album.follow(entry, replaced)
         self.summariser.wake()
         self._on_change(entry, replaced)

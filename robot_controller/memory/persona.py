@@ -1,10 +1,11 @@
 """The wording of prompts: who the robot is, and the rules that hold for any persona."""
 
+import copy
 import tomllib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from importlib.resources import files
-from typing import Any
+from typing import Any, Self
 
 from robot_controller.config.base import read_text_file
 from robot_controller.config.memory import PersonaSettings
@@ -42,32 +43,42 @@ class Persona:
         """Reads files. A `tiny` model gets less to read, and example turns."""
         self.tiny = tiny
         self.wording = _load("standard") | (_load("tiny") if tiny else {})
-        self._own = settings.text or (read_text_file(settings.file) if settings.file else None)
-        if self._own is not None and not self._own.strip():
-            raise UsageError(f"The persona in {settings.file or 'the settings'} is empty.")
+        self._own = _own_words(settings)
+        self._has_guide = settings.guide and not tiny
         built_in = f"{self.wording['persona']} {self.wording['blind']}"
         self._unspeakable = _phrases(built_in) if tiny and not self._own else set()
+        self.tokens = self.tokens_within(0)
+        """The least that it takes of a prompt."""
 
-    @property
-    def tokens(self) -> int:
-        messages = self.opening_messages(Briefing(), sighted=True)
+    def filled(self, fill: Callable[[str], str]) -> Self:
+        """A copy whose own words went through `fill`, as for a participant's name."""
+        persona = copy.copy(self)
+        persona._own = self._own and fill(self._own)
+        return persona
+
+    def tokens_within(self, room: int) -> int:
+        messages = self.opening_messages(Briefing(), sighted=True, room=room)
         return estimate_tokens(part for message in messages for part in message.parts)
 
-    def opening_messages(self, briefing: Briefing, *, sighted: bool) -> list[Message]:
+    def opening_messages(
+        self, briefing: Briefing, *, sighted: bool, room: int = 0
+    ) -> list[Message]:
+        """The start of every prompt. The guide is left out if it would crowd `room` tokens."""
         wording = self.wording
-        rules = [(self._own or wording["persona"]).strip()]
-        if not sighted:
+        rules = [self._own or wording["persona"]]
+        if not self.tiny:
+            rules.append(wording["rules"])
+        elif not sighted:
             rules.append(wording["blind"])
-        elif not self.tiny:
-            rules += [wording["sight"]] if self._own else [wording["opening"], wording["sight"]]
+        if self._has_guide and estimate_tokens([*rules, wording["guide"]]) <= room // 3:
+            rules.append(wording["guide"])
         if not self.tiny or briefing.language != "English":
-            rules.append(wording["language"].format(language=briefing.language))
-        gestures = [f"[{name}]" for name in _SUGGESTED_GESTURES if name in briefing.gestures]
-        if gestures and not self.tiny:
-            rules.append(wording["gestures"].format(gestures="".join(gestures)))
-        if briefing.steering:
-            rules.append(wording["steering"].format(steering=briefing.steering))
-        messages = [Message("system", ("\n".join(rules),))]
+            rules.append(wording["language"].format(briefing.language))
+        if not self.tiny:
+            if gestures := [name for name in _SUGGESTED_GESTURES if name in briefing.gestures]:
+                rules.append(wording["gestures"].format("".join(f"[{g}]" for g in gestures)))
+            rules += [text for name, text in wording["actions"].items() if name in briefing.actions]
+        messages = [Message("system", ("\n".join(rules),), breakpoints=(0,))]
         for asked, answered in wording.get("examples", ()):
             messages += [Message("user", (asked,)), Message("assistant", (answered,))]
         return messages
@@ -75,6 +86,23 @@ class Persona:
     def is_recited(self, sentence: str) -> bool:
         """Whether a tiny model is reading out its instructions, as they tend to."""
         return bool(self._unspeakable) and not self._unspeakable.isdisjoint(_phrases(sentence))
+
+
+def _own_words(settings: PersonaSettings) -> str | None:
+    text = read_text_file(settings.file) if settings.file else settings.text
+    if text is None:
+        return None
+    where = settings.file or "the settings"
+    if not words_of(text):
+        raise UsageError(
+            f"The persona in {where} is empty. Write one, or remove it to use the built-in one."
+        )
+    if text.lstrip().startswith(("{\\rtf", "%PDF-")):
+        raise UsageError(
+            f"The persona in {where} is formatted (RTF or PDF). Save it as plain text; "
+            "in TextEdit, choose Format > Make Plain Text."
+        )
+    return text.strip()
 
 
 def _phrases(text: str) -> set[tuple[str, ...]]:

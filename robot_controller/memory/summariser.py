@@ -4,6 +4,8 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
+from itertools import groupby, takewhile
+from typing import NamedTuple
 
 import regex
 
@@ -11,56 +13,72 @@ from robot_controller.attachments.excerpts import excerpt
 from robot_controller.concurrency import BackOff
 from robot_controller.config.memory import MemorySettings
 from robot_controller.content import Message, Part, estimate_tokens
+from robot_controller.memory.album import Album
 from robot_controller.memory.entries import (
     Attachment,
     AttachmentNote,
-    Entry,
-    Fact,
     Frame,
     Heard,
     Recap,
     Said,
     SceneNote,
     TextEntry,
+    ToolUse,
 )
 from robot_controller.memory.limits import Limits
 from robot_controller.memory.persona import Persona
-from robot_controller.memory.prompt import attachment_parts, text_of
+from robot_controller.memory.rendering import attachment_parts, text_of
 from robot_controller.memory.timeline import Timeline
 from robot_controller.memory.topics import Topics
 from robot_controller.models.base import Model, ModelError, Request
 
 _NOTE_TOKENS = 60
 _CONTEXT_ENTRIES = 2
-_CONTEXT_CHARACTERS = 100
+_CONTEXT_TOKENS = 20
+_LONGEST_SUMMARY = 600
+_SPEAKERS: dict[type, str] = {Heard: "Visitor: ", Said: "Robot: "}
 _BLANKS_TO_A_REFUSAL = 3
 _HALVINGS = 3
 """How often a refused batch is split, to find what else in it can be summarised."""
 _REASONING = regex.compile(r"(?s)^.*</think(ing)?>|<think(ing)?>.*")
 
 
+class Budget(NamedTuple):
+    """How much of a timeline may stay as it is."""
+
+    tokens: int
+    frames: int
+
+
 class Summariser:
-    """Pictures, dialogue, scene notes and attachments are each summarised on their own."""
+    """Pictures, dialogue, scene notes and attachments are each summarised on their own.
+
+    A server's cache is lost from the first entry that changes, so much is changed at once.
+    """
 
     def __init__(
         self,
         timeline: Timeline,
         topics: Topics,
+        album: Album,
         settings: MemorySettings,
         model: Model,
         persona: Persona,
         visit: str | None,
         *,
+        budget: Callable[[], Budget],
         one_size: bool,
     ) -> None:
         self._timeline = timeline
         self._topics = topics
+        self._album = album
         self._settings = settings
+        self._budget = budget
         self._model = model
         self._wording = persona.wording
         self._visit = visit
         self._one_size = one_size
-        self._limits = Limits.of(settings)
+        self._limits = Limits(settings, model.capacity)
         self._jobs = (self._fold_frames, self._fold_text, self._fold_attachment)
         self._wakers = [asyncio.Event() for _ in self._jobs]
         self._loops: list[asyncio.Task[None]] = []
@@ -111,67 +129,77 @@ class Summariser:
                     await waker.wait()
 
     async def _fold_frames(self) -> bool:
+        notes: list[tuple[list[Frame], str | None]] = []
+        try:
+            for run in self._old_runs():
+                notes.append((run, await self._describe(run)))
+        except ModelError:
+            if not notes:
+                raise
+        for run, text in notes:
+            note = SceneNote(text, at=run[0].at) if text else None
+            if note:
+                self._album.bind(note, run)
+            self._timeline.replace(run, note)
+        return bool(notes)
+
+    def _old_runs(self) -> list[list[Frame]]:
+        """The runs of consecutive frames that are due to become notes, each cut to one note."""
         timeline, settings = self._timeline, self._settings
         frames = timeline.all(Frame)
-        if len(frames) < settings.summarise_at:
-            return False
-        entries = list(timeline)
-        start = entries.index(frames[0])
-        most = min(settings.summarise_at_most, self._limits.pictures, len(frames) - 1)
-        spared = timeline.fresh_sights()
-        run = []
-        for frame, entry in zip(frames[:most], entries[start:], strict=False):
-            if frame is not entry or frame in spared or timeline.in_this_turn(frame):
-                break
-            run.append(frame)
-        if not run:
-            return False
-        context = [
-            _transcribed(entry)[:_CONTEXT_CHARACTERS]
-            for entry in entries[:start]
-            if isinstance(entry, TextEntry)
-        ][-_CONTEXT_ENTRIES:]
-        pictures = [f.keyframe.full if self._one_size else f.keyframe.small for f in run]
-        parts: list[Part] = ["\n".join(context)] if context else []
-        parts += [*pictures, self._wording["scene"]]
-        text = await self._ask(self._wording["scene_rules"], parts, _NOTE_TOKENS)
-        timeline.replace(run, SceneNote(text, at=run[0].at) if text else None)
-        return True
+        most = min(settings.summarise_at_most, self._limits.room().pictures)
+        if len(frames) <= self._budget().frames or not most:
+            return []
+        spared = [frames[-1], *timeline.fresh_sights()]
+        old = {f.id for f in frames if f not in spared and not timeline.in_this_turn(f)}
+        runs = []
+        for is_old, entries in groupby(timeline, lambda entry: entry.id in old):
+            run = [entry for entry in entries if is_old and isinstance(entry, Frame)]
+            runs += [run[start : start + most] for start in range(0, len(run), most)]
+        return runs if settings.summarise_together else runs[:1]
+
+    async def _describe(self, run: Sequence[Frame]) -> str | None:
+        before = takewhile(lambda entry: entry is not run[0], self._timeline)
+        context = [entry for entry in before if isinstance(entry, TextEntry)][-_CONTEXT_ENTRIES:]
+        parts: list[Part] = [self._transcript(context, _CONTEXT_TOKENS)] if context else []
+        parts += [f.keyframe.full if self._one_size else f.keyframe.small for f in run]
+        parts.append(self._wording["scene"])
+        return await self._ask(self._wording["scene_rules"], parts, _NOTE_TOKENS)
 
     async def _fold_text(self) -> bool:
-        budget = self._settings.text_budget
-        notes = [note for note in self._timeline.all(SceneNote) if note.id not in self._refused]
+        """The operator's notes are never summarised, and do not count."""
+        budget = self._budget().tokens
+        entries = [entry for entry in self._timeline if entry.id not in self._refused]
+        notes = [entry for entry in entries if isinstance(entry, SceneNote)]
         if len(notes) > 2 and _tokens(notes) > budget // 4:
-            old = self._oldest(notes[:-1], _tokens(notes))
-            return await self._fold(old, self._wording["scenes_rules"], SceneNote, _NOTE_TOKENS)
-        dialogue = [
-            entry
-            for entry in self._timeline
-            if isinstance(entry, Recap | Heard | Said | Fact | AttachmentNote)
-            and entry.id not in self._refused
-        ]
-        if _tokens([*notes, *(e for e in dialogue if not isinstance(e, Recap))]) <= budget:
+            old = self._oldest(notes[:-1], _tokens(notes) * 2 // 3)
+            return await self._fold(old, "scenes_rules", SceneNote, max(_NOTE_TOKENS, budget // 20))
+        dialogue = [e for e in entries if isinstance(e, Heard | Said | ToolUse | AttachmentNote)]
+        excess = _tokens([*notes, *dialogue]) - budget
+        if excess <= 0:
             return False
         # The last exchanges stay word for word.
         settled = [entry for entry in dialogue[:-4] if not self._timeline.in_this_turn(entry)]
-        old = self._oldest(settled, _tokens(dialogue) - budget // 3)
-        rules = self._wording["recap_rules"].format(words=budget // 3)
-        return await self._fold(old, rules, Recap, budget * 2 // 3)
+        if len(old := self._oldest(settled, excess + budget // 3)) < 2:
+            return False
+        recaps = [entry for entry in entries if isinstance(entry, Recap)]
+        length = min(_LONGEST_SUMMARY, budget // 2)
+        return await self._fold([*recaps, *old], "recap_rules", Recap, length)
 
     def _oldest(self, entries: Sequence[TextEntry], tokens: int) -> Sequence[TextEntry]:
         """About that many tokens of them, and no more than one request holds."""
-        tokens = min(tokens, self._limits.tokens * 2 // 3)
+        tokens = min(tokens, self._limits.room().tokens // 3)
         for count, entry in enumerate(entries, 1):
             tokens -= _tokens([entry])
-            if tokens <= 0 and count > 1 and not isinstance(entry, Heard):
-                return entries[:count]
+            if tokens <= 0 and count > 1:
+                is_answered = isinstance(entry, Heard) and count < len(entries)
+                return entries[: count + is_answered]
         return entries
 
     async def _fold(
-        self, old: Sequence[TextEntry], rules: str, kind: type[SceneNote | Recap], length: int
+        self, old: Sequence[TextEntry], wording: str, kind: type[SceneNote | Recap], length: int
     ) -> bool:
-        if len(old) < 2:
-            return False
+        rules = self._wording[wording].format(words=length // 2)
         for batch, text in await self._summaries(old, rules, length):
             if text:
                 self._timeline.replace(batch, kind(text, at=batch[0].at))
@@ -182,7 +210,8 @@ class Summariser:
     async def _summaries(
         self, batch: Sequence[TextEntry], rules: str, length: int, halvings: int = _HALVINGS
     ) -> list[tuple[Sequence[TextEntry], str | None]]:
-        text = await self._ask(rules, ["\n".join(map(_transcribed, batch))], length)
+        longest = self._limits.room().tokens // 3
+        text = await self._ask(rules, [self._transcript(batch, longest)], length)
         if text or not halvings or len(batch) < 4:
             return [(batch, text)]
         middle = len(batch) // 2
@@ -191,12 +220,19 @@ class Summariser:
             *await self._summaries(batch[middle:], rules, length, halvings - 1),
         ]
 
+    def _transcript(self, entries: Sequence[TextEntry], tokens_each: int) -> str:
+        return "\n".join(
+            _SPEAKERS.get(type(entry), "")
+            + text_of(entry, tokens_each, self._album.number_of(entry))
+            for entry in entries
+        )
+
     async def _fold_attachment(self) -> bool:
         entry: Attachment | None = next(iter(self._topics.past()), None)
         if entry is None:
             return False
-        document, limits = entry.document, self._limits
-        shown = excerpt(document, "", tokens=limits.document_tokens, pictures=limits.pictures)
+        document, room = entry.document, self._limits.room()
+        shown = excerpt(document, "", tokens=room.document_tokens, pictures=room.pictures)
         parts = attachment_parts(document, shown)
         text = await self._ask(self._wording["attachment_rules"], parts, 2 * _NOTE_TOKENS)
         if entry in self._topics.past():
@@ -231,10 +267,5 @@ class Summariser:
         return error.fault == "refused"
 
 
-def _transcribed(entry: TextEntry) -> str:
-    speaker = {Heard: "Visitor: ", Said: "Robot: "}.get(type(entry), "")
-    return speaker + text_of(entry)
-
-
-def _tokens(entries: Sequence[Entry]) -> int:
-    return estimate_tokens(text_of(entry) for entry in entries if isinstance(entry, TextEntry))
+def _tokens(entries: Sequence[TextEntry]) -> int:
+    return estimate_tokens(entry.text for entry in entries) + len(entries)

@@ -30,6 +30,9 @@ class Timeline:
     def __iter__(self) -> Iterator[Entry]:
         return iter(self._entries)
 
+    def __reversed__(self) -> Iterator[Entry]:
+        return reversed(self._entries)
+
     def all(self, kind: type[E]) -> list[E]:
         return [entry for entry in self._entries if isinstance(entry, kind)]
 

@@ -70,6 +70,10 @@ class Sight(Protocol):
         """
         ...
 
+    async def closer(self, keyframe: Keyframe, region: str) -> Picture | None:
+        """A region of a recent keyframe, such as "top left", in the camera's own pixels."""
+        ...
+
     def outfit(self, person: Person) -> Outfit | None:
         """What they wear in the present view, if there is one. It takes under a millisecond."""
         ...

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from robot_controller.vision.images import Pixels, resize
+from robot_controller.vision.images import Pixels, pixels_of, resize
 
 Mask = NDArray[np.bool_]
 Colours = NDArray[np.float32]
@@ -46,11 +46,17 @@ class View:
     at: float
     pixels: Pixels
     grid: Pixels
+    original: bytes | Pixels
+    """The frame as the camera gave it."""
 
     @classmethod
-    def of(cls, pixels: Pixels, at: float) -> "View":
+    def of(cls, frame: bytes | Pixels, at: float, width: int = 512) -> "View":
+        """Raises `BadFrame`."""
+        pixels = pixels_of(frame, width)
+        if not isinstance(frame, bytes):  # the camera may reuse its buffer
+            frame = pixels if pixels.shape == frame.shape else frame.copy()
         columns = round(math.sqrt(CELLS * pixels.shape[1] / pixels.shape[0]))
-        return cls(at, pixels, resize(pixels, columns, CELLS // columns))
+        return cls(at, pixels, resize(pixels, columns, CELLS // columns), frame)
 
     def sharpness(self, where: Mask) -> float:
         """The strength of the finest detail in the box around some cells."""

@@ -1,6 +1,7 @@
 """The dialogue's `Sight`: picks the camera, and turns its frames into keyframes."""
 
 import asyncio
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,18 +9,21 @@ from typing import TypeVar
 
 from robot_controller.concurrency import Channel, now, wait_at_most
 from robot_controller.config.camera import CameraSettings
+from robot_controller.content import Picture
 from robot_controller.events import EventBus, Notice
 from robot_controller.robots.base import Person, Robot
 from robot_controller.vision.base import Blind, Camera, Keyframe, Outfit
+from robot_controller.vision.closer import close_up
 from robot_controller.vision.difference import View
 from robot_controller.vision.feed import Feed
-from robot_controller.vision.images import encode_jpeg, picture_of
+from robot_controller.vision.images import Pixels, encode_jpeg, picture_of
 from robot_controller.vision.keyframes import ByChange, ByClock, Choice, Selector
 from robot_controller.vision.sources import open_source
 
 T = TypeVar("T")
 
 SMALL_WIDTH = 256
+ORIGINALS_KEPT = 5
 FIRST_FRAME_WAIT = 3.0
 """For this long after a camera begins to open, a fresh look waits for its first frame."""
 
@@ -60,6 +64,8 @@ class Eyes:
         self._switched = asyncio.Event()
         self._view: View | None = None
         self._selector = self._new_selector()
+        self._originals: deque[tuple[Picture, bytes | Pixels]] = deque(maxlen=ORIGINALS_KEPT)
+        """The camera's own frames behind the last keyframes."""
         self._choosing = asyncio.Lock()
         self._preview: tuple[View, asyncio.Future[bytes]] | None = None
         self._opening_since: float | None = None
@@ -85,6 +91,10 @@ class Eyes:
             if keyframe := await self._take(partial(selector.offer, view), selector):
                 self._changes.drain()
             return keyframe
+
+    async def closer(self, keyframe: Keyframe, region: str) -> Picture | None:
+        original = next((frame for full, frame in self._originals if full == keyframe.full), None)
+        return None if original is None else await self._work(partial(close_up, original, region))
 
     def outfit(self, person: Person) -> Outfit | None:
         return None
@@ -184,6 +194,7 @@ class Eyes:
     def _go_blind(self) -> None:
         if self._view:
             self._view = self._preview = None
+            self._originals.clear()
             self._selector = self._new_selector()
             self._changes.put(Blind())
 
@@ -207,6 +218,7 @@ class Eyes:
         choice, keyframe = prepared
         self._selector = successor or selector
         self._selector.keep(choice)
+        self._originals.append((keyframe.full, choice.view.original))
         return keyframe
 
     def _new_selector(self) -> Selector:

@@ -5,20 +5,18 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Executor
 
-from robot_controller.concurrency import now
+from robot_controller.concurrency import BackOff, now
 from robot_controller.config.camera import CameraSettings
 from robot_controller.errors import ControllerError
 from robot_controller.vision.base import Camera
 from robot_controller.vision.capture import DEADLINE
 from robot_controller.vision.difference import View
 from robot_controller.vision.freezing import FreezeDetector
-from robot_controller.vision.images import BadFrame, Pixels, pixels_of
+from robot_controller.vision.images import BadFrame, Pixels
 from robot_controller.vision.sources import StillImage, Stream, VideoFile
 
 FRAME_GAP = 0.085
 """Seconds to let pass after a frame: every third is taken at 30 a second, and each one at 10."""
-_FIRST_RETRY = 0.25
-_LAST_RETRY = 2.0
 
 
 class Feed:
@@ -47,15 +45,15 @@ class Feed:
         self, see: Callable[[View], Awaitable[None]], lose: Callable[[str], None]
     ) -> None:
         """Until cancelled. `lose` gets the cause and the fix, perhaps many times for one fault."""
-        retry = _FIRST_RETRY
+        back_off = BackOff(0.25, 2)
 
         def expire() -> None:
             self._expiry = None
             lose(self._fault or f"No picture from {self.name}. {self._fix}")
 
         async def pass_on(view: View) -> None:
-            nonlocal retry
-            retry, self._fault = _FIRST_RETRY, None
+            back_off.reset()
+            self._fault = None
             if self._expiry:
                 self._expiry.cancel()
             self._expiry = asyncio.get_running_loop().call_later(self._settings.timeout, expire)
@@ -67,8 +65,7 @@ class Feed:
                 # A source that comes straight back has cost the dialogue nothing.
                 if self._expiry is None:
                     expire()
-                await asyncio.sleep(retry)
-                retry = min(2 * retry, _LAST_RETRY)
+                await back_off.pause()
         finally:
             if self._expiry:
                 self._expiry.cancel()
@@ -103,7 +100,7 @@ class Feed:
     def _view_of(self, frame: bytes | Pixels, at: float) -> View | str:
         """The view, or why the frame is of no use."""
         try:
-            view = View.of(pixels_of(frame, self._settings.width), at)
+            view = View.of(frame, at, self._settings.width)
         except BadFrame as error:
             return f"The picture from {self.name} is {error}. {self._fix}"
         if self._freezing and self._freezing.is_stuck(view):

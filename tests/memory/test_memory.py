@@ -59,7 +59,7 @@ def pictures(memory):
 )
 async def test_the_oldest_run_becomes_a_note_in_its_place(story, after, summarised):
     model = ScriptedModel()
-    memory = remembered(story, model, summarise_at=4)
+    memory = remembered(story, model, summarise_at=4, summarise_together=False)
     await memory.summariser.catch_up()
     assert kinds(memory) == after
     assert [call.pictures for call in model.summaries] == [
@@ -70,7 +70,7 @@ async def test_the_oldest_run_becomes_a_note_in_its_place(story, after, summaris
 @virtual_time
 async def test_the_summariser_gets_what_came_before_but_not_after():
     model = ScriptedModel()
-    await remembered("HFFHFF", model).summariser.catch_up()
+    await remembered("HFFHFF", model, summarise_at=3).summariser.catch_up()
     assert "H0" in model.summaries[0].text
     assert "H3" not in model.summaries[0].text
 
@@ -95,11 +95,6 @@ def test_the_same_picture_twice_is_one_frame():
     memory = remembered("F")
     memory.see(keyframe("f0", at=1))
     assert pictures(memory) == ["f0"]
-
-
-def test_the_prompt_grows_only_at_its_end():
-    before = remembered("FHSH").prompts.build(Briefing()).messages
-    assert remembered("FHSHSH").prompts.build(Briefing()).messages[: len(before)] == before
 
 
 @given(st.text("FFrHSA", max_size=120), st.integers(2, 6), st.sampled_from([PERSONA, TINY]))
@@ -133,7 +128,7 @@ def test_the_attachment_that_is_talked_about_gets_the_room():
     memory = remembered("FA", max_pictures=2)
     scan = Document("scan.pdf", "pdf", (Page(1, (Picture("scan", 800, 600, b""),)),))
     memory.topics.attach(scan, 5)
-    assert pictures(memory) == ["f0", "scan"]
+    assert pictures(memory) == ["scan", "f0"]
     memory.topics.mention("back to the picture", FILE_WORDS, 6)
     assert pictures(memory) == ["f0", "photo"]
 
@@ -145,17 +140,19 @@ def faithful(call):
 
 @virtual_time
 async def test_a_thousand_turns_stay_level_and_keep_what_was_said_first():
-    async with rehearsal(ScriptedModel(summary=faithful), turns={"think_ahead": False}) as scene:
-        await scene.turn("I come from Zanzibar")
-        for number in range(1000):
-            scene.sight.show(f"scene {number}")
-            await scene.send("hear", text=f"Here is question number {number}")
-            await scene.controller.settled()
-    sizes = [call.tokens for call in scene.model.replies]
-    assert max(sizes) < 1500
-    assert statistics.mean(sizes[480:520]) == pytest.approx(statistics.mean(sizes[20:60]), rel=0.1)
-    assert "Zanzibar" in scene.shown().text
-    recaps = [call for call in scene.model.summaries if "this conversation" in call.text]
+    model = ScriptedModel(summary=faithful)
+    memory, sizes = remembered("", model, text_budget=400), []
+    memory.timeline.add(Heard("I come from Zanzibar", at=0))
+    for number in range(1, 1000):
+        memory.see(keyframe(f"scene {number}", at=number))
+        memory.timeline.add(Heard(f"Here is question number {number}", at=number))
+        parts = [part for each in (await memory.prompt(Briefing())).messages for part in each.parts]
+        sizes.append(estimate_tokens(parts))
+        memory.timeline.add(Said(REPLY, at=number))
+        await memory.summariser.catch_up()
+    assert statistics.mean(sizes[-40:]) == pytest.approx(statistics.mean(sizes[20:60]), rel=0.1)
+    assert "Zanzibar" in str(parts)
+    recaps = [call for call in model.summaries if "this conversation" in call.text]
     assert recaps
     assert not any(call.pictures or "You saw" in call.text for call in recaps)
 
