@@ -31,6 +31,7 @@ from robot_controller.memory.rendering import attachment_parts, text_of
 from robot_controller.memory.timeline import Timeline
 from robot_controller.memory.topics import Topics
 from robot_controller.models.base import Model, ModelError, Request
+from robot_controller.text.reasoning import without_reasoning
 
 _NOTE_TOKENS = 60
 _CONTEXT_ENTRIES = 2
@@ -40,7 +41,6 @@ _SPEAKERS: dict[type, str] = {Heard: "Visitor: ", Said: "Robot: "}
 _BLANKS_TO_A_REFUSAL = 3
 _HALVINGS = 3
 """How often a refused batch is split, to find what else in it can be summarised."""
-_REASONING = regex.compile(r"(?s)^.*</think(ing)?>|<think(ing)?>.*")
 
 
 class Budget(NamedTuple):
@@ -248,7 +248,7 @@ class Summariser:
         try:
             async with aclosing(self._model.stream(request)) as stream:
                 pieces = [piece async for piece in stream if isinstance(piece, str)]
-            text = " ".join(_REASONING.sub("", "".join(pieces)).split())
+            text = " ".join(without_reasoning("".join(pieces)).split())
             if not regex.search(r"\w", text):
                 raise ModelError("empty", "The summary came back empty.")
         except ModelError as error:
