@@ -14,6 +14,7 @@ from robot_controller.cli.exiting import exit_without_teardown
 from robot_controller.cli.records import erase, export, replay
 from robot_controller.cli.run import run
 from robot_controller.cli.simulate import simulate
+from robot_controller.cli.study import memory
 from robot_controller.errors import ControllerError, first_of
 
 app = typer.Typer(
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _command in (run, demo, simulate, doctor, export, erase, replay):
+for _command in (run, demo, simulate, doctor, export, erase, replay, memory):
     app.command()(_command)
 
 

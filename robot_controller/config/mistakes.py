@@ -35,18 +35,29 @@ def explain(problem: ErrorDetails, layers: Mapping[str, Mapping[str, Any]]) -> s
     """Never quotes the value, which could be a key."""
     location = tuple(step for step in problem["loc"] if step != "[key]")
     source = max(reversed(list(layers)), key=lambda name: _depth_in(layers[name], location))
-    key = ".".join(map(str, location))
+    key = _as_written(location)
     if source == "the environment":
         source = ENV_PREFIX + "__".join(map(str, location)).upper()
     if problem["type"] == "extra_forbidden":
         return f"{source}: unknown setting {key}. Did you mean {_nearest_key(location)}?"
     wording = {
         "string_type": "should be text, in quotes even if it is digits",
-        "tuple_type": "should be a list, in square brackets",
+        "tuple_type": (
+            f"each should be a section in double brackets, [[{key}]]"
+            if key.endswith("phases")
+            else "should be a list, in square brackets"
+        ),
+        "missing": "is missing",
         "model_type": f"should be a section, written [{key}]",
     }
     message = problem["msg"].removeprefix("Input ").removeprefix("Value error, ")
     return f"{source}: {key}: {wording.get(problem['type'], message).rstrip('.')}."
+
+
+def _as_written(location: Location) -> str:
+    """Phases and questions are counted from 1, as the console counts them."""
+    dotted = ".".join(map(str, location))
+    return re.sub(r"\b(phases|questions)\.(\d+)\b", lambda m: f"{m[1]}[#{int(m[2]) + 1}]", dotted)
 
 
 def _depth_in(values: Any, location: Location) -> int:
@@ -63,7 +74,9 @@ def _nearest_key(location: Location) -> str:
         kind = type_at(kind, step)
     siblings = list(keys_of(kind))
     if not difflib.get_close_matches(wrong.lower(), siblings, cutoff=0.75):
-        for section, section_kind in keys_of(Settings).items():
-            if wrong in keys_of(section_kind):
-                return f"{section}.{wrong}"
-    return ".".join([*path, *difflib.get_close_matches(wrong.lower(), siblings, n=1, cutoff=0)])
+        for start, holder in ((path, kind), ([], Settings)):
+            for section, section_kind in keys_of(holder).items():
+                if wrong in keys_of(section_kind):
+                    return _as_written((*start, section, wrong))
+    nearest = difflib.get_close_matches(wrong.lower(), siblings, n=1, cutoff=0)
+    return _as_written((*path, *nearest))

@@ -1,79 +1,124 @@
-"""Assigns participants to conditions.
+"""Keeps each participant's group and sessions on disk.
 
-Each assignment is a file in that participant's own folder. There is no list beside them, so
-erasing a participant leaves no trace and frees their place.
+They are files in that participant's own folder. There is no list beside them, so erasing a
+participant leaves no trace and frees their place.
 """
 
 import asyncio
 import json
-import random
 from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.settings import Settings
-from robot_controller.errors import CommandError
+from robot_controller.errors import CommandError, UsageError
 from robot_controller.records.folder import ASSIGNMENT, LOCK_SECONDS, Folder, cause, replacing
+from robot_controller.study.design import Group, draw, groups_of
+from robot_controller.study.history import History
+
+SESSIONS = "sessions.json"
+
+T = TypeVar("T")
 
 
-class Roster:
+class DiskError(CommandError):
+    """The disk failed, or was too slow. It may work later."""
+
+
+class Register:
+    """The study's files in the records folder. Its other methods block, so they go through `do`."""
+
     def __init__(self, settings: Settings) -> None:
         self._folder = Folder(settings.records.dir.absolute())
-        self._conditions = sorted(settings.conditions)
         self._seed = settings.study.seed
 
-    async def assign(self, participant: str, condition: str | None) -> str | None:
-        """Store and return `condition`, or else their earlier one, or else one of the smallest.
-
-        None if the settings have no conditions. Raises `CommandError` if it cannot be stored.
-        """
-        if not self._conditions:
-            return None
+    async def do(self, work: Callable[[], T]) -> T:
+        """Run it in a thread, with a deadline. Raises `CommandError`."""
         try:
             async with asyncio.timeout(2 * LOCK_SECONDS):
-                return await in_daemon_thread(lambda: self._assign(participant, condition))
+                return await in_daemon_thread(work)
+        except UsageError as error:
+            raise CommandError(str(error)) from None
         except OSError as error:
-            raise CommandError(
-                f"Cannot store the assignment in {self._folder.root}: {cause(error)}. "
-                "Check its free space and permissions, and start the visit again."
+            raise DiskError(
+                f"Cannot store the assignment and sessions in {self._folder.root}: {cause(error)}. "
+                "Check its free space and permissions, and try again."
             ) from None
 
-    def _assign(self, participant: str, named: str | None) -> str:
+    def group_of(self, participant: str) -> Group | None:
         path = self._folder.of(participant) / ASSIGNMENT
+        return _group_in(path) if path.exists() else None
+
+    def sizes(self) -> Counter[Group]:
+        return Counter(map(_group_in, self._folder.participants.glob(f"*/{ASSIGNMENT}")))
+
+    def assign(self, participant: str, groups: Sequence[Group]) -> Group:
+        """Their group if it is among these, or else one of the smallest, which is stored."""
         self._folder.make(self._folder.participants)
         with self._folder.locked():
-            if named is None and path.exists():
-                return self._earlier(path)
-            condition = named or self._draw()
+            path = self._folder.of(participant) / ASSIGNMENT
+            # One group leaves no choice, and so it can take the place of a damaged file.
+            if len(groups) > 1 and (earlier := self.group_of(participant)) and earlier in groups:
+                return earlier
+            group = draw(groups, self.sizes(), self._seed) if len(groups) > 1 else groups[0]
             self._folder.make(path.parent)
+            order = {"order": group} if len(group) > 1 else {}
             with replacing(path) as file:
-                assignment = {"participant": participant, "condition": condition}
+                assignment = {"participant": participant, "condition": group[0], **order}
                 print(json.dumps(assignment, ensure_ascii=False), file=file)
-            return condition
+            return group
 
-    def _earlier(self, path: Path) -> str:
-        condition = _condition_in(path)
-        if condition not in self._conditions:
+    def history_of(self, participant: str) -> History | None:
+        path = self._folder.of(participant) / SESSIONS
+        try:
+            return History.model_validate_json(path.read_bytes()) if path.exists() else None
+        except ValueError:
             raise CommandError(
-                f"This participant's condition, {condition!r}, is no longer in the settings. "
-                "Put it back, or name another."
-            )
-        return condition
+                f"{path} is damaged. Restore it, or delete it to start again from session 1."
+            ) from None
 
-    def _draw(self) -> str:
-        """Left to itself, this deals the conditions in shuffled blocks of one each."""
-        sizes = Counter(map(_condition_in, self._folder.participants.glob(f"*/{ASSIGNMENT}")))
-        fewest = min(sizes[name] for name in self._conditions)
-        smallest = [name for name in self._conditions if sizes[name] == fewest]
-        # Only `random()` is promised to give the same numbers in every Python release.
-        chance = random.Random(f"{self._seed}:{sizes.total()}").random()
-        return smallest[int(chance * len(smallest))]
+    def open_history(self, participant: str) -> None:
+        self._folder.make(self._folder.of(participant))
+        with self._folder.locked():
+            if self.history_of(participant) is None:
+                self._write(History(participant=participant))
+
+    def amend(self, participant: str, change: Callable[[History], None]) -> bool:
+        """False if they have no history, so that one that was erased does not come back."""
+        self._folder.participants.stat()  # A disk that has gone is not an erasure.
+        with self._folder.locked():
+            if (history := self.history_of(participant)) is None:
+                return False
+            change(history)
+            self._write(history)
+            return True
+
+    def _write(self, history: History) -> None:
+        with replacing(self._folder.of(history.participant) / SESSIONS) as file:
+            print(json.dumps(history.model_dump(), ensure_ascii=False), file=file)
 
 
-def _condition_in(path: Path) -> str:
+def _group_in(path: Path) -> Group:
     try:
-        return str(json.loads(path.read_bytes())["condition"])
+        assignment = json.loads(path.read_bytes())
+        first = assignment["condition"]
+        return tuple(map(str, assignment.get("order", [first])))
     except (ValueError, LookupError, TypeError):
         raise CommandError(
             f"{path} is damaged. Delete it, and name that participant's condition again."
         ) from None
+
+
+class Roster:
+    """Assigns conditions alone, for a caller that does not use `roster.Roster` yet."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._register, self._groups = Register(settings), groups_of(settings)
+
+    async def assign(self, participant: str, condition: str | None) -> str | None:
+        if not self._groups:
+            return None
+        groups = [(condition,)] if condition else self._groups
+        return (await self._register.do(lambda: self._register.assign(participant, groups)))[0]

@@ -5,6 +5,15 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
+class Bookmark:
+    """The place at which a session stopped."""
+
+    phase: str
+    question: int | None = None
+    """Its number in the phase, from 1."""
+
+
+@dataclass(frozen=True)
 class Enrolment:
     """Who a visitor is in the study. With the defaults, they are anonymous."""
 
@@ -16,3 +25,4 @@ class Enrolment:
     factors: Mapping[str, str] = field(default_factory=dict)
     background: str = ""
     """What the model is told of their earlier sessions."""
+    resume_at: Bookmark | None = None

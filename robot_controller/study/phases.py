@@ -1,11 +1,30 @@
 """Keeps count of a participant's way through the protocol."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from robot_controller.config.settings import Settings
+from robot_controller.config.study import Phase, StudySettings
 from robot_controller.errors import CommandError
 from robot_controller.events import Position
-from robot_controller.study.enrolment import Enrolment
+from robot_controller.study.enrolment import Bookmark, Enrolment
+from robot_controller.study.variables import Variables
+
+SECONDS_TO_ANSWER = 8.0
+"""Once time is up, someone who has just been asked something may still begin within this long."""
+
+_QUESTION = "The present question, which you have asked already: {question}"
+_FOLLOW_UP = "You may ask one short follow-up question about it, and about nothing else."
+_GOAL = (
+    "If this is now true: “{goal}”, begin your reply with [Next], and {then} If not, leave it out."
+)
+_ANSWERED_IN_FULL = "they have answered the question in full, or do not want to"
+_LAST = "This is your last reply {of}: {then}"
+_ASK_NOTHING = "respond in one short sentence, and ask nothing."
+_LINE_FOLLOWS = "A prepared line follows, so do not say goodbye or change the subject."
+_SAY_GOODBYE = "respond briefly, ask nothing, and say goodbye."
+_LEAD_IN = "respond briefly, then begin on this: {prompt}"
 
 
 @dataclass(frozen=True)
@@ -31,53 +50,264 @@ class Finish:
 Step = Line | Enter | Finish
 
 
+class _Stop(NamedTuple):
+    """A question, or a phase that has none. Both are numbered from 1."""
+
+    phase: Phase
+    phase_number: int
+    question: int | None = None
+
+
 class Progress:
     """A state machine without I/O that follows one visit through the protocol.
 
-    Its times are seconds from the start of the visit, pauses left out.
+    Its times are seconds from the start of the visit, pauses left out. Its settings are those of
+    the visit's condition. An anonymous visit has no protocol.
     """
 
     def __init__(self, settings: Settings, enrolment: Enrolment) -> None:
-        self._study = settings.study if enrolment.participant is not None else None
-        self._turns = 0
+        enrolled = enrolment.participant is not None
+        self._settings = settings
+        self._study = settings.study if enrolled else StudySettings()
+        self._variables = Variables(settings, enrolment)
+        self._resume_at = enrolment.resume_at
+        phases = settings.phases_in(enrolment.session or 1) if enrolled else ()
+        self._stops = [
+            _Stop(phase, number, question)
+            for number, phase in enumerate(phases, 1)
+            for question in range(1, len(phase.questions) + 1) or [None]
+        ]
+        self._place = 0
+        self._finished = False
+        self._turns = self._phase_turns = self._stop_turns = 0
+        self._phase_began = self._stop_began = self._ticked_at = 0.0
+        self._answer_due = 0.0
+        """Until when an answer is waited for. Infinite while the robot is still asking."""
 
     @property
     def closing(self) -> str | None:
-        return self._study.closing if self._study else None
+        return self._study.closing and self.fill(self._study.closing)
 
     @property
     def question(self) -> str | None:
         """The present one, as it was asked."""
-        return None
+        if (stop := self._stop) is None or stop.question is None:
+            return None
+        return self.fill(stop.phase.questions[stop.question - 1].ask)
 
     @property
     def has_goal(self) -> bool:
-        """Whether the model may end this phase."""
-        return False
+        """Whether the model may end this phase or question."""
+        return self._goal is not None
+
+    def fill(self, text: str) -> str:
+        """Put the participant's values in the `{name}` places of a line, prompt or persona."""
+        return self._variables.fill(text)
 
     def begin(self) -> list[Step]:
-        return [Line(self._study.opening)] if self._study and self._study.opening else []
+        opening: list[Step] = []
+        if self._study.opening and self._resume_at is None:
+            opening = [Line(self.fill(self._study.opening))]
+        if not self._stops:
+            return opening
+        enter, *lines = self._go_to(self._place_of(self._resume_at), 0.0, afresh=True)
+        return [enter, *opening, *lines]
 
     def guidance(self, at: float) -> tuple[str, ...]:
         """What the model must know for its next answer. Asking changes nothing."""
-        return ()
+        prompts = (self._study.prompt, self._stop.phase.prompt if self._stop else None)
+        notes = [self.fill(prompt) for prompt in prompts if prompt]
+        if self.question:
+            notes.append(_QUESTION.format(question=self.question))
+        following = self._following(at, turns=1)
+        then = self._handover(following)
+        if self._is_spent(at, turns=1):
+            of = "on this subject" if following < len(self._stops) else "of the conversation"
+            notes.append(_LAST.format(of=of, then=then))
+        elif self._goal is not None:
+            notes += [_FOLLOW_UP] if self.question else []
+            notes.append(_GOAL.format(goal=self.fill(self._goal), then=then))
+        return tuple(notes)
 
-    def answered(self, at: float, *, goal_met: bool = False) -> list[Step]:
-        """The participant took a turn, and it was answered."""
+    def answered(
+        self, at: float, *, goal_met: bool = False, guided_at: float | None = None
+    ) -> list[Step]:
+        """The participant took a turn, and it was answered.
+
+        `guided_at` is the time that `guidance` was given for this answer, and by default that of
+        the last tick. Only an answer that was known to be the last ends anything, since any other
+        may have asked a question.
+        """
+        if self._finished:
+            return []
+        if guided_at is None:
+            guided_at = max(self._ticked_at, self._stop_began)
         self._turns += 1
-        limit = self._study.max_turns if self._study else None
-        return [Finish()] if limit and self._turns >= limit else self.tick(at)
+        self._answer_due = math.inf
+        if guided_at < self._stop_began:  # The operator moved on during it.
+            return self._finish() if self._visit_is_spent(guided_at) else []
+        self._phase_turns += 1
+        self._stop_turns += 1
+        if not (self._is_spent(guided_at) or (goal_met and self.has_goal)):
+            return []
+        if self._lead_in(following := self._following(guided_at)):
+            steps = self._go_to(following, at)
+            self._answer_due = math.inf
+            return steps
+        return self._go_to(self._following(at), at)
 
     def tick(self, at: float) -> list[Step]:
         """Call it regularly, while nobody is in mid-turn."""
-        limit = self._study.max_seconds if self._study else None
-        return [Finish()] if limit and at >= limit else []
+        self._ticked_at = at
+        self._answer_due = min(self._answer_due, at + SECONDS_TO_ANSWER)
+        if self._finished or at < self._answer_due or not self._is_spent(at):
+            return []
+        return self._go_to(self._following(at), at)
 
     def next(self, at: float) -> list[Step]:
-        raise CommandError("This visit has no phases.")
+        self._check_can_move()
+        return self._go_to(self._place + 1, at)
 
     def back(self, at: float) -> list[Step]:
-        raise CommandError("This visit has no phases.")
+        """It passes over phases that only say a line. From the first stop, it begins that again."""
+        self._check_can_move()
+        earlier = (place for place in range(self._place) if self._stops[place].phase.turns != 0)
+        left = self._stop
+        steps = self._go_to(max(earlier, default=0), at, afresh=True)
+        if left and left.question not in (
+            None,
+            1,
+        ):  # Within a phase, only the question is repeated.
+            return steps[-1:]
+        return steps
 
     def position(self, at: float) -> Position | None:
-        return None
+        """None if there are no phases and no limits."""
+        turns = min(self._visit_turns_left, self._phase_turns_left, self._stop_turns_left)
+        seconds = min(self._visit_deadline, self._phase_deadline) - at
+        turns_left = None if turns == math.inf else max(0, int(turns))
+        seconds_left = None if seconds == math.inf else max(0, math.ceil(seconds))
+        if (stop := self._stop) is None:
+            limits = Position(turns_left=turns_left, seconds_left=seconds_left)
+            return None if limits == Position() else limits
+        return Position(
+            stop.phase.name,
+            stop.phase_number,
+            self._stops[-1].phase_number,
+            stop.question,
+            len(stop.phase.questions),
+            turns_left,
+            seconds_left,
+        )
+
+    # What is left
+
+    @property
+    def _stop(self) -> _Stop | None:
+        return self._stops[self._place] if self._stops else None
+
+    @property
+    def _goal(self) -> str | None:
+        if (stop := self._stop) is None or self._finished:
+            return None
+        if stop.question is None:
+            return stop.phase.until
+        return (stop.phase.until or _ANSWERED_IN_FULL) if self._stop_turns_left > 1 else None
+
+    @property
+    def _visit_turns_left(self) -> float:
+        return (self._study.max_turns or math.inf) - self._turns
+
+    @property
+    def _phase_turns_left(self) -> float:
+        limit = self._stop.phase.turns if self._stop else None
+        return math.inf if limit is None else limit - self._phase_turns
+
+    @property
+    def _stop_turns_left(self) -> float:
+        if (stop := self._stop) is None or stop.question is None:
+            return math.inf
+        follow_ups = stop.phase.follow_ups_to(stop.phase.questions[stop.question - 1])
+        return 1 + follow_ups - self._stop_turns
+
+    @property
+    def _visit_deadline(self) -> float:
+        return self._study.max_seconds or math.inf
+
+    @property
+    def _phase_deadline(self) -> float:
+        return self._phase_began + ((self._stop and self._stop.phase.seconds) or math.inf)
+
+    def _visit_is_spent(self, at: float, turns: int = 0) -> bool:
+        return self._visit_turns_left <= turns or at >= self._visit_deadline
+
+    def _phase_is_spent(self, at: float, turns: int = 0) -> bool:
+        return self._phase_turns_left <= turns or at >= self._phase_deadline
+
+    def _is_spent(self, at: float, turns: int = 0) -> bool:
+        """Whether any limit is reached at that time, after that many more turns."""
+        return (
+            self._visit_is_spent(at, turns)
+            or self._phase_is_spent(at, turns)
+            or self._stop_turns_left <= turns
+        )
+
+    # Moving on
+
+    def _following(self, at: float, turns: int = 0) -> int:
+        """The place to go to from here. One past the last stop stands for the end."""
+        if self._stop is None or self._visit_is_spent(at, turns):
+            return len(self._stops)
+        if self._stop.question is not None and self._phase_is_spent(at, turns):
+            return self._place + len(self._stop.phase.questions) - self._stop.question + 1
+        return self._place + 1
+
+    def _lead_in(self, place: int) -> str | None:
+        """The prompt of a phase that has no line to open it, so that the model must."""
+        if place >= len(self._stops):
+            return None
+        phase = self._stops[place].phase
+        return None if phase.say or phase.questions or phase.turns == 0 else phase.prompt
+
+    def _handover(self, place: int) -> str:
+        if prompt := self._lead_in(place):
+            return _LEAD_IN.format(prompt=self.fill(prompt))
+        if place >= len(self._stops) and not self._study.closing:
+            return _SAY_GOODBYE
+        return f"{_ASK_NOTHING} {_LINE_FOLLOWS}"
+
+    def _go_to(self, place: int, at: float, *, afresh: bool = False) -> list[Step]:
+        """`afresh` starts the phase's limits again, even if it is the present one."""
+        steps: list[Step] = []
+        while place < len(self._stops):
+            phase, _, question = self._stops[place]
+            if afresh or phase is not self._stops[self._place].phase:
+                self._phase_began, self._phase_turns = at, 0
+                steps.append(Enter(self._settings.for_phase(phase), phase.attachments))
+                steps += [Line(self.fill(phase.say))] if phase.say and question in (None, 1) else []
+            self._place, self._stop_began, self._stop_turns = place, at, 0
+            self._answer_due = math.inf if self.question else at
+            if phase.turns != 0:
+                return [*steps, Line(self.question)] if self.question else steps
+            place += 1
+        return steps + self._finish()
+
+    def _finish(self) -> list[Step]:
+        self._finished = True
+        return [Finish()]
+
+    def _place_of(self, bookmark: Bookmark | None) -> int:
+        """The bookmark's question or, if the protocol has changed since, the nearest before it."""
+        places = (
+            place
+            for place, stop in enumerate(self._stops)
+            if bookmark and stop.phase.name == bookmark.phase
+            if (stop.question or 1) <= (bookmark.question or 1)
+        )
+        return max(places, default=0)
+
+    def _check_can_move(self) -> None:
+        if not self._stops:
+            raise CommandError("This visit has no phases.")
+        if self._finished:
+            raise CommandError("The protocol is over.")

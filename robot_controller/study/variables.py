@@ -1,0 +1,68 @@
+"""Fills the `{name}` places in a study's lines and prompts."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from robot_controller.config.settings import Settings
+from robot_controller.config.study import Phase
+from robot_controller.study.enrolment import Enrolment
+
+_NAME = r" *[^\W\d][\w\- ]{0,200}"
+_PLACE = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
+"""Either `{{name}}`, which stands for itself in single braces, or `{name}`."""
+
+
+def key_of(name: str) -> str:
+    """The same for `First name`, `first_name` and `FIRST-NAME`."""
+    return "_".join(re.findall(r"[^\s_-]+", unicodedata.normalize("NFKC", name).casefold()))
+
+
+def places_in(texts: Iterable[str]) -> list[str]:
+    """The keys of the variables that the texts need, each once."""
+    found = (place[2] for text in texts for place in _PLACE.finditer(text))
+    return list(dict.fromkeys(key_of(name) for name in found if name))
+
+
+def texts_of(phases: Iterable[Phase]) -> Iterator[str]:
+    for phase in phases:
+        yield from filter(None, (phase.say, phase.prompt, phase.until))
+        yield from (question.ask for question in phase.questions)
+
+
+def templates(settings: Settings, session: int) -> list[str]:
+    """The texts of a session that may have places, but for the persona."""
+    study = settings.study
+    return [
+        *filter(None, (study.opening, study.closing, study.prompt)),
+        *settings.wizard.lines.values(),
+        *texts_of(settings.phases_in(session)),
+    ]
+
+
+class Variables:
+    """One visitor's values. In a study that has no variables, braces are ordinary text."""
+
+    def __init__(self, settings: Settings, enrolment: Enrolment) -> None:
+        self.in_use = bool(
+            settings.study.participants
+            or enrolment.variables
+            or places_in(texts_of(settings.phases))
+        )
+        built_in = {
+            "participant": enrolment.participant,
+            "condition": enrolment.condition,
+            "session": str(enrolment.session or 1),
+            **enrolment.factors,
+        }
+        given = (*built_in.items(), *enrolment.variables.items())
+        self._values = {key_of(name): value for name, value in given if value}
+
+    def missing_from(self, texts: Iterable[str]) -> list[str]:
+        return [key for key in places_in(texts) if self.in_use and key not in self._values]
+
+    def fill(self, text: str) -> str:
+        """Values are not searched for places. One that an anonymous visitor lacks is left out."""
+        if not self.in_use:
+            return text
+        return _PLACE.sub(lambda place: place[1] or self._values.get(key_of(place[2]), ""), text)
