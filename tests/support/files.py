@@ -30,7 +30,7 @@ def pdf_image(x, y, width, height):
     return f"q {width} 0 0 {height} {x} {y} cm /I Do Q\n"
 
 
-def pdf(*pages, image=None, page_keys="", form="", trailer=""):
+def pdf(*pages, image=None, page_keys="", form="", trailer="", fields=()):
     """Letter-sized pages from content streams, which may draw the JPEG /I and the form /X."""
 
     def stream(keys, data):
@@ -40,8 +40,11 @@ def pdf(*pages, image=None, page_keys="", form="", trailer=""):
     width, height = Image.open(io.BytesIO(image)).size
     resources = "/Resources<</Font<</F 3 0 R>>/XObject<</I 4 0 R/X 5 0 R>>>>"
     kids = " ".join(f"{6 + 2 * number} 0 R" for number in range(len(pages)))
+    widgets = " ".join(f"{6 + 2 * len(pages) + number} 0 R" for number in range(len(fields)))
+    catalogue_keys = f"/AcroForm<</Fields[{widgets}]>>" if fields else ""
+    page_keys += f"/Annots[{widgets}]" if fields else ""
     objects = [
-        b"<</Type/Catalog/Pages 2 0 R>>",
+        f"<</Type/Catalog/Pages 2 0 R{catalogue_keys}>>".encode(),
         f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>".encode(),
         b"<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
         stream(
@@ -55,6 +58,7 @@ def pdf(*pages, image=None, page_keys="", form="", trailer=""):
         keys = f"/MediaBox[0 0 612 792]{resources}/Contents {len(objects) + 2} 0 R{page_keys}"
         objects.append(f"<</Type/Page/Parent 2 0 R{keys}>>".encode())
         objects.append(stream("/Filter/FlateDecode", zlib.compress(content.encode())))
+    objects += [f"<</Type/Annot/Subtype/Widget/F 4{keys}>>".encode() for keys in fields]
     data, table = bytearray(b"%PDF-1.4\n"), "0000000000 65535 f \n"
     for number, body in enumerate(objects, 1):
         table += f"{len(data):010} 00000 n \n"

@@ -9,15 +9,16 @@ from typing import Any
 from robot_controller.attachments import limits
 from robot_controller.attachments.base import Unreadable
 from robot_controller.attachments.pictures import FIGURE_PATCHES, to_picture
+from robot_controller.attachments.readers.equations import MATHS, equation, lowered, raised
 from robot_controller.attachments.readers.image import open_image
+from robot_controller.attachments.readers.numbering import LABEL, WORD
 from robot_controller.attachments.readers.pagination import PAGE_BREAK
 from robot_controller.content import Part
 
 _MOST_MEMBERS = 20_000
 _RELATIONSHIP = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
-_WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 _UNSEEN = {"Fallback", "del", "moveFrom", "tabs", "tabLst", "rPr", "extLst"}
-_MARKS = {"tab": "\t", "cr": "\n", "noBreakHyphen": "-", "numPr": "- "}
+_MARKS = {"tab": "\t", "cr": "\n", "noBreakHyphen": "-"}
 _PAGE_BREAKS = {"lastRenderedPageBreak", "pageBreakBefore"}
 
 
@@ -48,16 +49,20 @@ def content_of(element: Any, part: Any) -> Iterator[Part]:
     """The text and pictures within an element of a package's part, in order."""
     for child in element.iterchildren("{*}*"):
         name = child.tag.rpartition("}")[2]
-        if name in _UNSEEN or child.find(f"{_WORD}rPr/{_WORD}vanish") is not None:
+        if name in _UNSEEN or child.find(f"{WORD}rPr/{WORD}vanish") is not None:
             continue
         if name == "t":
-            yield child.text or ""
+            yield _as_set(child.text or "", element)
+        elif child.tag.startswith(MATHS):
+            yield equation(child)
+        elif name == "p":
+            yield from _paragraph(child, part)
         elif name in _MARKS:
             yield _MARKS[name]
-        elif name in _PAGE_BREAKS and child.get(f"{_WORD}val") not in ("0", "false"):
+        elif name in _PAGE_BREAKS and child.get(f"{WORD}val") not in ("0", "false"):
             yield PAGE_BREAK
         elif name == "br":
-            yield PAGE_BREAK if child.get(f"{_WORD}type") == "page" else "\n"
+            yield PAGE_BREAK if child.get(f"{WORD}type") == "page" else "\n"
         elif name == "tr":
             yield from _row(child, part)
         elif name in ("blip", "imagedata"):
@@ -68,8 +73,27 @@ def content_of(element: Any, part: Any) -> Iterator[Part]:
             yield from content_of(xml_of(diagram), diagram)
         else:
             yield from content_of(child, part)
-            if name == "p":
-                yield "\n"
+
+
+def _as_set(text: str, run: Any) -> str:
+    """Word names a run's place on the line, and PowerPoint measures it."""
+    if (style := run.find("{*}rPr")) is None:
+        return text
+    named = style.find(f"{WORD}vertAlign")
+    place = style.get("baseline", "0") if named is None else named.get(f"{WORD}val", "")
+    if place == "subscript" or place.startswith("-"):
+        return lowered(text)
+    return text if place in ("baseline", "0", "0%") else raised(text)
+
+
+def _paragraph(paragraph: Any, part: Any) -> Iterator[Part]:
+    label = paragraph.get(LABEL, "").strip()
+    for piece in content_of(paragraph, part):
+        if label and piece != PAGE_BREAK:
+            yield f"{label} "
+            label = ""
+        yield piece
+    yield "\n"
 
 
 def _related(element: Any, part: Any, attribute: str) -> Any:

@@ -2,8 +2,9 @@
 
 import io
 import math
+import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, cast
 
@@ -15,6 +16,7 @@ from robot_controller.attachments import limits
 from robot_controller.attachments.base import Unreadable
 from robot_controller.attachments.pictures import FULL_PATCHES, fitted_size, to_picture
 from robot_controller.attachments.readers.pdf_figures import Box, Figure, find_figures
+from robot_controller.attachments.readers.pdf_forms import Field, Word, placed, take_fields
 from robot_controller.content import Part
 
 _THREADS = 3
@@ -22,6 +24,8 @@ _LONG_DOCUMENT_PAGES = 100
 _FIGURE_PIXELS_PER_POINT = 2
 _PAGE_PIXELS_PER_POINT = 4
 _LABEL_MARGIN = 30
+_LINE = re.compile(r"(?m)^[^\r\n]*\S")
+_WORD = re.compile(r"[^\s_]+")
 
 Draft = list[str | Image.Image]
 
@@ -41,8 +45,8 @@ def read_pages(data: bytes) -> Iterator[list[Part]]:
     with ThreadPoolExecutor(_THREADS) as pool:
         unfinished: deque[Future[list[Part]]] = deque()
         for number in range(len(pdf)):
-            page = _flattened(pdf, number)
-            unfinished.append(pool.submit(finish, _draft(page)))
+            page, fields = _flattened(pdf, number)
+            unfinished.append(pool.submit(finish, _draft(page, fields)))
             page.close()
             if len(unfinished) > _THREADS:
                 yield unfinished.popleft().result()
@@ -60,36 +64,53 @@ def _open(data: bytes) -> Any:
     return pdf
 
 
-def _flattened(pdf: Any, number: int) -> Any:
-    """The page, with filled-in fields, stamps and drawn comments made part of it."""
+def _flattened(pdf: Any, number: int) -> tuple[Any, list[Field]]:
+    """The page, with stamps and drawn comments made part of it, and the fields of its form."""
     page = pdf[number]
+    # A page without text is sent as a picture, which should show its fields.
+    fields = take_fields(page) if page.formenv and page.get_textpage().count_chars() else []
     if raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY) != raw.FLATTEN_SUCCESS:
-        return page
+        return page, fields
     page.close()
-    return pdf[number]
+    return pdf[number], fields
 
 
-def _draft(page: Any) -> Draft:
+def _draft(page: Any, fields: list[Field]) -> Draft:
     text_page = page.get_textpage()
     text: str = text_page.get_text_range()
+    values = _values(page, text_page, text, fields) if fields else []
     if scan := _plain_scan(page):
-        return [scan, text]
+        return _interleaved(text, [(0, scan), *values])
     if not text.strip():
         is_blank = raw.FPDFPage_CountObjects(page) == 0
         return [] if is_blank else [_render(page, Box(*page.get_bbox()), _PAGE_PIXELS_PER_POINT)]
     figures = find_figures(page, text_page)
     if not figures:
-        return [text]
+        return _interleaved(text, values)
 
-    lines = list(_lines(page, text_page, text))
+    lines = [(line.start, line.box) for line in _located(_LINE, page, text_page, text)]
     figures.sort(key=lambda figure: -_as_viewed(page, figure.box).top)
-    places = [
-        (_place(_as_viewed(page, figure.box), lines, len(text)), figure) for figure in figures
+    pictures = [
+        (
+            _place(_as_viewed(page, figure.box), lines, len(text)),
+            _render(page, _with_labels(figure), _FIGURE_PIXELS_PER_POINT),
+        )
+        for figure in figures
     ]
+    return _interleaved(text, [*pictures, *values])
+
+
+def _values(page: Any, text_page: Any, text: str, fields: list[Field]) -> list[tuple[int, str]]:
+    words = list(_located(_WORD, page, text_page, text))
+    fields = [field._replace(box=_as_viewed(page, field.box)) for field in fields]
+    return [placed(field, fields, words, text) for field in fields if field.value]
+
+
+def _interleaved(text: str, insertions: Iterable[tuple[int, str | Image.Image]]) -> Draft:
     draft: Draft = []
     done = 0
-    for place, figure in sorted(places, key=lambda pair: pair[0]):
-        draft += [text[done:place], _render(page, _with_labels(figure), _FIGURE_PIXELS_PER_POINT)]
+    for place, insertion in sorted(insertions, key=lambda pair: pair[0]):
+        draft += [text[done:place], insertion]
         done = place
     return [*draft, text[done:]]
 
@@ -145,18 +166,16 @@ def _as_viewed(page: Any, box: Box) -> Box:
     return viewed
 
 
-def _lines(page: Any, text_page: Any, text: str) -> Iterator[tuple[int, Box]]:
-    """Where each line starts in the text, and where it lies on the page."""
-    start = units = 0
-    for line in text.splitlines(keepends=True):
-        if line.strip():
-            ends = (units, units + _utf16_units(line.rstrip()) - 1)
-            letters = [raw.FPDFText_GetCharIndexFromTextIndex(text_page, end) for end in ends]
-            if min(letters) >= 0:
-                first, last = (Box(*text_page.get_charbox(letter)) for letter in letters)
-                yield start, _as_viewed(page, first | last)
-        start += len(line)
-        units += _utf16_units(line)
+def _located(pattern: re.Pattern[str], page: Any, text_page: Any, text: str) -> Iterator[Word]:
+    """Where each match lies in the text, and on the page."""
+    done = units = 0
+    for found in pattern.finditer(text):
+        start = units + _utf16_units(text[done : found.start()])
+        done, units = found.end(), start + _utf16_units(found[0])
+        ends = [raw.FPDFText_GetCharIndexFromTextIndex(text_page, at) for at in (start, units - 1)]
+        if min(ends) >= 0:
+            first, last = (Box(*text_page.get_charbox(letter)) for letter in ends)
+            yield Word(*found.span(), _as_viewed(page, first | last))
 
 
 def _utf16_units(text: str) -> int:

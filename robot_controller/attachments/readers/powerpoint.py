@@ -6,6 +6,7 @@ from typing import Any
 from robot_controller.attachments import limits
 from robot_controller.attachments.base import Reader
 from robot_controller.attachments.readers import office
+from robot_controller.attachments.readers.numbering import label_slide
 from robot_controller.content import Part
 
 # Half an inch, in English Metric Units: shapes whose tops are this close are side by side.
@@ -24,15 +25,18 @@ def _read(data: bytes) -> Iterator[list[Part]]:
 
 
 def _slide(slide: Any) -> Iterator[Part]:
+    label_slide(slide.element, slide.slide_layout.element)
     for shape in _in_reading_order(slide.shapes, slide.shapes.title):
         yield from office.content_of(shape.element, slide.part)
     # The library lists neither a background nor shapes with equations.
     for path in ("{*}cSld/{*}spTree/{*}AlternateContent", "{*}cSld/{*}bg"):
         for element in slide.element.iterfind(path):
             yield from office.content_of(element, slide.part)
-    notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
+    notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
     if notes is not None and notes.text.strip():
-        yield f"\nSpeaker's notes: {notes.text}"
+        yield "\nSpeaker's notes: "
+        label_slide(notes.element, slide.notes_slide.element)
+        yield from office.content_of(notes.element, slide.notes_slide.part)
 
 
 def _in_reading_order(shapes: Any, title: Any = None) -> Iterator[Any]:

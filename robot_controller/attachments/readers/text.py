@@ -22,6 +22,8 @@ def _read(data: bytes) -> Iterator[list[Part]]:
         raise Unreadable("it is not UTF-8 text. Save it again as UTF-8.") from None
     if re.match(r"\s*<(?:!doctype html|html)", text, re.IGNORECASE):
         raise Unreadable("it is a web page. Link to the file itself, or print the page to PDF.")
+    if text.startswith("{\\rtf"):
+        raise Unreadable("it is rich text (RTF). Save it as .docx, PDF or plain text.")
     return paginate([text])
 
 

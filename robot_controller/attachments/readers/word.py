@@ -1,11 +1,13 @@
 """Word documents."""
 
+import copy
 import math
 from collections.abc import Iterator
 from typing import Any
 
 from robot_controller.attachments.base import Reader
 from robot_controller.attachments.readers import office
+from robot_controller.attachments.readers.numbering import WORD, WordNumbering
 from robot_controller.attachments.readers.pagination import paginate
 from robot_controller.content import Part
 
@@ -15,6 +17,12 @@ def _read(data: bytes) -> Iterator[list[Part]]:
 
     main = Package.open(office.checked_archive(data)).main_document_part
     body = office.xml_of(main)
+    numbering, styles = (
+        next(map(office.xml_of, _parts(main, kind)), None) for kind in ("numbering", "styles")
+    )
+    WordNumbering(numbering, styles).label(body)
+    if styles is not None:
+        _apply_raising_styles(body, styles)
 
     def parts() -> Iterator[Part]:
         yield from _margins(main, "header")
@@ -26,10 +34,27 @@ def _read(data: bytes) -> Iterator[list[Part]]:
     return paginate(parts(), math.inf) if laid_out else paginate(parts())
 
 
+def _apply_raising_styles(body: Any, styles: Any) -> None:
+    """Copies a character style's superscript or subscript onto the runs that use it."""
+    places = {
+        style.get(f"{WORD}styleId"): place
+        for style in styles.iterfind(f"{WORD}style")
+        for place in style.iterfind(f"{WORD}rPr/{WORD}vertAlign")
+    }
+    for use in list(body.iter(f"{WORD}rStyle")):
+        if (place := places.get(use.get(f"{WORD}val"))) is not None:
+            use.getparent().append(copy.copy(place))
+
+
 def _margins(main: Any, *kinds: str) -> Iterator[Part]:
+    for part in _parts(main, *kinds):
+        yield from office.content_of(office.xml_of(part), part)
+
+
+def _parts(main: Any, *kinds: str) -> Iterator[Any]:
     for link in main.rels.values():
         if link.reltype.rpartition("/")[2] in kinds:
-            yield from office.content_of(office.xml_of(link.target_part), link.target_part)
+            yield link.target_part
 
 
 READER = Reader(lambda data: office.has_folder(data, "word/"), _read)

@@ -4,6 +4,7 @@ import zipfile
 import docx
 import pptx
 import pytest
+from docx.enum.style import WD_STYLE_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from PIL import Image
@@ -18,7 +19,7 @@ from tests.support.files import BLUE, RED, outline, read_here, saved, swatch
 
 def word_with(paragraph_xml):
     document = docx.Document()
-    document.element.body.insert(0, parse_xml(f"<w:p {nsdecls('w')}>{paragraph_xml}</w:p>"))
+    document.element.body.insert(0, parse_xml(f"<w:p {nsdecls('w', 'm')}>{paragraph_xml}</w:p>"))
     return saved(document)
 
 
@@ -115,3 +116,84 @@ def test_a_zip_bomb_is_refused(monkeypatch):
 def test_a_truncated_document_is_refused():
     with pytest.raises(Unreadable, match="truncated"):
         read_here(word_with("")[:-500])
+
+
+def maths(name, **parts):
+    inner = "".join(f"<m:{role}>{content}</m:{role}>" for role, content in parts.items())
+    return f"<m:{name}>{inner}</m:{name}>"
+
+
+def sign(text):
+    return maths("r", t=text)
+
+
+HALF = maths("f", num=sign(1), den=sign(2))
+
+
+@pytest.mark.parametrize(
+    ("markup", "text"),
+    [
+        (HALF, "1/2"),
+        (sign(2) + HALF, "2 1/2"),
+        (maths("f", num=sign("a+b"), den=sign("2c")), "(a+b)/(2c)"),
+        (maths("rad", deg=sign(3), e=maths("sSup", e=sign("x"), sup=sign("k+1"))), "³√(x^(k+1))"),
+        (maths("sSubSup", e=maths("d", e=sign("a-b")), sub=sign(1), sup=sign(2)), "(a-b)₁²"),
+        (maths("nary", naryPr='<m:chr m:val="∑"/>', sup=sign("n"), e=sign("x")), "∑ⁿ x"),
+    ],
+)
+def test_an_equation_keeps_its_meaning(markup, text):
+    assert outline(read_here(word_with(f"<m:oMath>{markup}</m:oMath>"))) == [[text]]
+
+
+def test_raised_and_lowered_text_stays_so():
+    document, (deck, slide) = docx.Document(), new_slide()
+    document.styles.add_style("Power", WD_STYLE_TYPE.CHARACTER).font.superscript = True
+    paragraph, line = document.add_paragraph(), slide.shapes.title.text_frame.paragraphs[0]
+    for piece in "10|^3| m of H|_2|O on the 1|^st|, 2|^x".split("|"):
+        text, height = piece.lstrip("^_"), {"^": 30000, "_": -25000}.get(piece[0], 0)
+        run = paragraph.add_run(text, "Power" if text == "x" else None)
+        if height and text != "x":
+            setattr(run.font, "superscript" if height > 0 else "subscript", True)
+        line.add_run().text = text
+        line.runs[-1].font._element.set("baseline", str(height))
+    for file in (document, deck):
+        assert outline(read_here(saved(file))) == [["10³ m of H₂O on the 1st, 2^x"]]
+
+
+def test_word_counts_its_lists():
+    document = docx.Document()
+    levels = [("upperRoman", 4, "%1."), ("lowerLetter", 1, "%1.%2)")]
+    rules = "".join(
+        f'<w:lvl w:ilvl="{level}"><w:start w:val="{start}"/><w:numFmt w:val="{style}"/>'
+        f'<w:lvlText w:val="{text}"/></w:lvl>'
+        for level, (style, start, text) in enumerate(levels)
+    )
+    numbering = document.part.numbering_part.element
+    numbering.insert(
+        0, parse_xml(f'<w:abstractNum {nsdecls("w")} w:abstractNumId="70">{rules}</w:abstractNum>')
+    )
+    first, restarted = numbering.add_num(70), numbering.add_num(70)
+    restarted.add_lvlOverride(0).add_startOverride(1)
+    for style in ("List Number", "List Bullet", "List Number"):
+        document.add_paragraph("Step", style)
+    for numbered, level in [(first, n) for n in (0, 1, 1, 0, 1)] + [(restarted, 0)] * 2:
+        place = document.add_paragraph("x").paragraph_format.element.get_or_add_pPr()
+        place.get_or_add_numPr().get_or_add_ilvl().val = level
+        place.numPr.get_or_add_numId().val = numbered.numId
+    ((text,),) = outline(read_here(saved(document)))
+    assert text.replace("\n", "|") == (
+        "1. Step|- Step|2. Step|IV. x|IV.a) x|IV.b) x|V. x|V.a) x|I. x|II. x"
+    )
+
+
+def test_a_slide_counts_its_lists():
+    deck, slide = new_slide()
+    box = slide.shapes.add_textbox(*place(1, 2)).text_frame
+    steps, parts = 'type="arabicPeriod" startAt="3"', 'type="alphaLcParenR"'
+    lines = [("Mix", steps), ("well", parts), ("", steps), ("Bake", steps), ("Then", "")]
+    for text, scheme in [*lines, ("Eat", steps)]:
+        paragraph = box.add_paragraph()
+        paragraph.text, paragraph.level = text, int(scheme == parts)
+        if scheme:
+            paragraph._pPr.append(parse_xml(f"<a:buAutoNum {nsdecls('a')} {scheme}/>"))
+    assert outline(read_here(saved(deck))) == [["3. Mix\na) well\n\n4. Bake\nThen\n3. Eat"]]

@@ -117,3 +117,47 @@ def test_refusals_name_the_cause():
     ]:
         with pytest.raises(Unreadable, match=cause):
             read_here(data)
+
+
+def field(name, value, x, y, width=120, kind="/FT/Tx"):
+    return f"{kind}/T({name})/V{value}/Rect[{x} {y - 3} {x + width} {y + 11}]"
+
+
+def tick_box(name, state, x, y):
+    return field(name, state, x, y, 12, f"/FT/Btn/AS{state}/AP<</N<</Yes 5 0 R>>>>")
+
+
+def test_a_forms_values_stand_beside_their_labels():
+    labels = [
+        ("Group:", 72, 700),
+        ("Size: ________", 330, 700),
+        ("Day of visit", 72, 670),
+        ("Town", 72, 630),
+        ("Country", 330, 630),
+        ("Lunch", 90, 580),
+        ("Tour", 190, 580),
+        ("Remarks:", 72, 550),
+        ("Code:", 330, 550),
+    ]
+    fields = [
+        field("a", "(12)", 358, 700),
+        field("b", "(Class 4B)", 150, 700),
+        field("c", "(2)", 200, 670, kind="/FT/Ch/Ff 131072/Opt[[(1)(Monday)][(2)(Tuesday)]]"),
+        field("d", "(Ume\\345)", 72, 614),
+        field("e", "(Sweden)", 330, 614),
+        tick_box("f", "/Off", 72, 580),
+        tick_box("g", "/Yes", 172, 580),
+        field("h", "()", 150, 550),
+        field("i", "(secret)", 370, 550, kind="/FT/Tx/Ff 8192"),
+        field("Office use", "(Paid)", 72, 100),
+    ]
+    data = pdf("".join(pdf_text(*label) for label in labels), fields=fields)
+    ((text,),) = outline(read_here(data))
+    assert text.splitlines() == [
+        "Group: Class 4B Size: 12 ________",
+        "Day of visit Tuesday",
+        "Town Umeå Country Sweden",
+        "☐ Lunch ☒ Tour",
+        "Remarks: Code:",
+        "Office use: Paid",
+    ]

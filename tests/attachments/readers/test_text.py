@@ -30,6 +30,7 @@ def test_text_that_resembles_a_signature_is_text(text):
         ("Café".encode("cp1252"), "as UTF-8"),
         ("Café".encode("utf-16"), "as UTF-8"),
         (b"<!DOCTYPE html><title>Sign in</title>", "web page"),
+        (rb"{\rtf1\ansi Open daily}", "RTF"),
         (b" \n\n", "no text"),
         (b"\x7fELF\x02\x01\0\0", "unknown kind"),
         (b"text " * 1000 + b"\0\0\0", "unknown kind"),
