@@ -87,13 +87,14 @@ class Memory:
         return prompt
 
     async def second_look(
-        self, wish: Wish, sight: Sight, prompt: Prompt | None = None
+        self, wish: Wish, sight: Sight | None, prompt: Prompt | None = None
     ) -> tuple[Part, ...]:
         """The pictures that a reply to `prompt`, or to the last one, asked for, with a note."""
         wording = self._persona.wording
         if wish.action == "closer":
             views = prompt.views if prompt else self._views
-            crops = [crop for view in views if (crop := await sight.closer(view, wish.argument))]
+            found = [await sight.closer(view, wish.argument) for view in views] if sight else []
+            crops = [crop for crop in found if crop]
             return (*crops, wording["closer" if crops else "no_closer"])
         number = regex.search(r"[0-9]{1,9}", wish.argument)
         if number and (pictures := self._album.pictures(int(number[0]))):

@@ -16,8 +16,10 @@ from robot_controller.concurrency import Channel, in_daemon_thread
 from robot_controller.errors import ControllerError
 from robot_controller.vision.images import Pixels
 
+OPENING_DEADLINE = 90.0
+"""Seconds in which a source must give its first frame. Some webcams take long on Windows."""
 DEADLINE = 10.0
-"""Seconds in which a source must open, and then give each frame."""
+"""Seconds in which it must give each later one."""
 _RELEASE_WAIT = 0.5
 
 # Both libraries write to stderr, and would show a stream's password there.
@@ -75,11 +77,13 @@ class CaptureCamera(ABC):
             raise CameraError(self._fault)
         reader = threading.Thread(target=read, name="camera", daemon=True)
         reader.start()
+        seconds = OPENING_DEADLINE
         try:
             while True:
                 wanted.set()
-                async with asyncio.timeout(DEADLINE):
+                async with asyncio.timeout(seconds):
                     frame = await anext(newest)
+                seconds = DEADLINE
                 yield frame
         except (TimeoutError, StopAsyncIteration):
             raise CameraError(self._fault) from None

@@ -13,7 +13,9 @@ from robot_controller.content import Picture
 from robot_controller.events import EventBus, Notice
 from robot_controller.robots.base import Person, Robot
 from robot_controller.vision.base import Blind, Camera, Keyframe, Outfit
+from robot_controller.vision.capture import DEADLINE, OPENING_DEADLINE
 from robot_controller.vision.closer import close_up
+from robot_controller.vision.clothes import Figures, below_face
 from robot_controller.vision.difference import View
 from robot_controller.vision.feed import Feed
 from robot_controller.vision.images import Pixels, encode_jpeg, picture_of
@@ -66,6 +68,7 @@ class Eyes:
         self._selector = self._new_selector()
         self._originals: deque[tuple[Picture, bytes | Pixels]] = deque(maxlen=ORIGINALS_KEPT)
         """The camera's own frames behind the last keyframes."""
+        self._figures = Figures()
         self._choosing = asyncio.Lock()
         self._preview: tuple[View, asyncio.Future[bytes]] | None = None
         self._opening_since: float | None = None
@@ -97,7 +100,14 @@ class Eyes:
         return None if original is None else await self._work(partial(close_up, original, region))
 
     def outfit(self, person: Person) -> Outfit | None:
-        return None
+        if self._view is None:
+            return None
+        # What the robot reports of a person's place holds only for its own camera.
+        if self._feed is None or self._feed.camera is not self._robot:
+            return self._figures.clothes(None)
+        if person.box:
+            return below_face(self._view.grid, person.box)
+        return self._figures.clothes(person.bearing)
 
     def watch(self, wanted: bool) -> None:
         if wanted == self._wanted:
@@ -156,7 +166,8 @@ class Eyes:
         return self._feed_of(self._robot, "the robot's camera", _ROBOT_FIX)
 
     def _feed_of(self, camera: Camera, name: str, fix: str = _CAMERA_FIX) -> Feed:
-        return Feed(camera, self._settings, self._workers, name=name, fix=fix)
+        patience = DEADLINE if camera is self._robot else OPENING_DEADLINE
+        return Feed(camera, self._settings, self._workers, name=name, fix=fix, patience=patience)
 
     async def _follow(self, feed: Feed) -> None:
         while True:
@@ -175,6 +186,7 @@ class Eyes:
             if self._switched.is_set():
                 return
             self._view, self._failed = view, False
+            self._figures.see(view.grid)
             if keyframe := await self._take(partial(self._selector.offer, view)):
                 self._changes.put(keyframe)
         self._opened.set()

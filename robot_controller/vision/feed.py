@@ -28,9 +28,12 @@ class Feed:
         *,
         name: str,
         fix: str,
+        patience: float,
     ) -> None:
+        """`patience` is the seconds for which a first frame is awaited, before opening anew."""
         self.name = name
-        self._camera = camera
+        self._patience = patience
+        self.camera = camera
         self._settings = settings
         self._workers = workers
         self._fix = fix
@@ -52,6 +55,7 @@ class Feed:
             lose(self._fault or f"No picture from {self.name}. {self._fix}")
 
         async def pass_on(view: View) -> None:
+            overdue.cancel()
             back_off.reset()
             self._fault = None
             if self._expiry:
@@ -59,6 +63,10 @@ class Feed:
             self._expiry = asyncio.get_running_loop().call_later(self._settings.timeout, expire)
             await see(view)
 
+        # A camera that is slow to open is reported, and left to go on opening.
+        overdue = asyncio.get_running_loop().call_later(
+            max(DEADLINE, self._settings.timeout), expire
+        )
         try:
             while True:
                 await self._read(pass_on)
@@ -67,6 +75,7 @@ class Feed:
                     expire()
                 await back_off.pause()
         finally:
+            overdue.cancel()
             if self._expiry:
                 self._expiry.cancel()
             self._expiry = None
@@ -75,8 +84,8 @@ class Feed:
         """Open the camera, and read it until it fails."""
         try:
             async with (
-                contextlib.aclosing(self._camera.frames()) as frames,
-                asyncio.timeout(max(DEADLINE, self._settings.timeout)) as deadline,
+                contextlib.aclosing(self.camera.frames()) as frames,
+                asyncio.timeout(max(self._patience, self._settings.timeout)) as deadline,
             ):
                 async for frame in frames:
                     at = now()

@@ -211,6 +211,7 @@ async def test_a_closer_look_is_at_the_frame_that_the_model_saw_and_keeps_to_the
     prompt = await memory.prompt(Briefing(), "read this", extra=extra)
     assert [picture.id for picture in pictures_in(parts_of(prompt))] == ["f3 top left"]
     assert PERSONA.wording["blind"] not in parts_of(prompt)
+    assert await memory.second_look(Wish("closer"), None) == (PERSONA.wording["no_closer"],)
 
 
 @pytest.mark.parametrize(

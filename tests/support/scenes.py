@@ -15,9 +15,9 @@ def room(width=320, height=240):
     return cv2.resize(pixels, (width, height))
 
 
-def with_person(pixels, x=150, hand=(-15, 190)):
+def with_person(pixels, x=150, hand=(-15, 190), top=JUMPER):
     pixels = pixels.copy()
-    cv2.rectangle(pixels, (x - 40, 100), (x + 40, 240), JUMPER, -1)
+    cv2.rectangle(pixels, (x - 40, 100), (x + 40, 240), top, -1)
     cv2.circle(pixels, (x, 75), 24, SKIN, -1)
     cv2.circle(pixels, (x + hand[0], hand[1]), 15, SKIN, -1)
     return pixels

@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 
+import cv2
 import numpy as np
 import pytest
 
@@ -8,14 +9,14 @@ from benchmarks.footage import Thing, hold_up, with_noise
 from robot_controller.concurrency import now
 from robot_controller.config.camera import CameraSettings
 from robot_controller.events import EventBus, HealthChanged, Notice
-from robot_controller.robots.base import Robot
+from robot_controller.robots.base import Person, Robot
 from robot_controller.vision import eyes as eyes_module
 from robot_controller.vision.base import Blind
 from robot_controller.vision.capture import CameraError
 from robot_controller.vision.eyes import Eyes
-from robot_controller.vision.images import encode_jpeg
+from robot_controller.vision.images import encode_jpeg, pixels_of
 from tests.support.running import running
-from tests.support.scenes import DrawnCamera, room, with_person
+from tests.support.scenes import SKIN, DrawnCamera, room, with_person
 
 pytestmark = [pytest.mark.looptime, pytest.mark.usefixtures("no_leaked_tasks")]
 
@@ -252,3 +253,81 @@ async def test_none_opens_nothing(webcam):
     async with watching(source="none") as scene:
         assert await scene.eyes.look(afresh=True) is None
         assert (await scene.after(5), scene.faults(), webcam.openings) == ([], [], 0)
+
+
+async def test_a_webcam_that_is_slow_to_open_is_reported_and_waited_for():
+    class Slow(DrawnCamera):
+        async def frames(self):
+            await asyncio.sleep(12)
+            async for frame in super().frames():
+                yield frame
+
+    async with watching(Slow(PERSON)) as scene:
+        assert await scene.after(13) == ["change"]
+        assert [event.ok for event in scene.events.drain()] == [False, True]
+
+
+@pytest.mark.parametrize("encode", [encode_jpeg, np.copy])
+async def test_a_closer_look_has_the_cameras_own_pixels_of_that_frame(encode):
+    large = room(1920, 1080)
+    large[100:200, 100:200:2] = 0  # stripes that shrinking wipes out
+    camera = DrawnCamera(encode(large))
+    async with watching(camera) as scene:
+        keyframe = await scene.eyes.look(afresh=True)
+        camera.picture = encode(255 - room(1920, 1080))
+        await asyncio.sleep(1)
+        corner, middle = [await scene.eyes.closer(keyframe, r) for r in ("Top-left.", "the badge")]
+        scene.eyes.watch(False)
+        assert await scene.eyes.closer(keyframe, "top left") is None
+    assert corner.width == 1024
+    assert pixels_of(corner.jpeg, 1024)[110:180, 110:180].std() > 30
+    assert pixels_of(middle.jpeg, 1024)[110:180, 110:180].std() < 5
+
+
+RED, BLUE, BLACK = (40, 40, 190), (190, 90, 30), (25, 25, 25)
+
+
+async def outfit_in(scene, camera, picture, **place):
+    camera.picture = picture
+    await asyncio.sleep(1)
+    return scene.eyes.outfit(Person("someone", 1.0, **place))
+
+
+@pytest.mark.parametrize("by", ["box", "bearing", "other bearing", "webcam"])
+@pytest.mark.parametrize(
+    ("first", "second", "verdict"), [(RED, RED, True), (RED, BLUE, False), (BLACK, BLACK, None)]
+)
+async def test_people_are_told_apart_by_their_clothes(by, first, second, verdict):
+    def place(x):
+        box = ((x - 24) / 320, 51 / 240, 48 / 320, 48 / 240)
+        bearing = (x - 160) / 4.5 * (-1 if by == "other bearing" else 1)
+        return {"box": {"box": box}, "webcam": {"box": (0, 0, 0.1, 0.1)}}.get(
+            by, {"bearing": bearing}
+        )
+
+    camera = RealRobot(room())
+    async with watching(**{"camera" if by == "webcam" else "robot": camera}) as scene:
+        await asyncio.sleep(1)
+        before = await outfit_in(scene, camera, with_person(room(), 70, top=first), **place(70))
+        after = await outfit_in(scene, camera, with_person(room(), 190, top=second), **place(190))
+    assert after.matches(before) is verdict
+
+
+@pytest.mark.parametrize(
+    ("picture", "place"),
+    [
+        (room(), {"bearing": 0}),
+        (room() // 2, {"bearing": 0}),
+        (with_person(with_person(room(), 70), 250), {"bearing": 20}),
+        (with_person(room(), 60), {"bearing": 0}),
+        (cv2.circle(room(), (160, 110), 80, SKIN, -1), {}),
+        (PERSON, {"box": (0.4, 0.7, 0.2, 0.3)}),
+        (None, {}),
+    ],
+    ids=["only background", "dimmed", "either side", "elsewhere", "a face", "too low", "blind"],
+)
+async def test_in_doubt_there_is_no_outfit(picture, place):
+    camera = RealRobot(room())
+    async with watching(robot=camera, timeout=0.5) as scene:
+        await asyncio.sleep(1)
+        assert await outfit_in(scene, camera, picture, **place) is None

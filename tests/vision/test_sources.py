@@ -139,7 +139,7 @@ async def test_a_stream_gives_its_newest_frame_and_is_released():
 
 
 async def test_a_driver_that_hangs_is_given_up_and_gets_no_second_thread(monkeypatch):
-    monkeypatch.setattr("robot_controller.vision.capture.DEADLINE", 0.05)
+    monkeypatch.setattr("robot_controller.vision.capture.OPENING_DEADLINE", 0.05)
     monkeypatch.setattr("robot_controller.vision.capture._RELEASE_WAIT", 0.01)
     freed, threads = threading.Event(), []
 

@@ -15,6 +15,7 @@ from robot_controller.config.settings import Settings
 from robot_controller.robots.connecting import open_connection
 from robot_controller.robots.connection import Api
 from robot_controller.service.doctor.findings import Check, Outcomes
+from robot_controller.vision.capture import OPENING_DEADLINE
 from robot_controller.vision.images import BadFrame, Pixels, pixels_of
 from robot_controller.vision.sources import StillImage, VideoFile, open_source
 
@@ -37,7 +38,7 @@ class Watched(NamedTuple):
 
 def camera_check(settings: Settings, api: Api | None, virtual: bool) -> Check:
     late = "The camera stopped answering. Check its connection, and camera.source."
-    return Check("Camera", _camera(settings, api, virtual), FIRST_FRAME_SECONDS + 30, late)
+    return Check("Camera", _camera(settings, api, virtual), OPENING_DEADLINE + 30, late)
 
 
 async def _camera(settings: Settings, api: Api | None, virtual: bool) -> Outcomes:
@@ -58,7 +59,9 @@ async def _camera(settings: Settings, api: Api | None, virtual: bool) -> Outcome
         name, still = str(camera), isinstance(camera, StillImage)
         live = not isinstance(camera, StillImage | VideoFile)
         async with contextlib.aclosing(camera.frames()) as frames:
-            frame, rate, unchanged = await _watch(frames, 0 if still else WATCH_SECONDS)
+            frame, rate, unchanged = await _watch(
+                frames, 0 if still else WATCH_SECONDS, OPENING_DEADLINE
+            )
         fix = "Check that it is connected and not in use, or set another camera.source."
 
     if frame is None:
@@ -84,11 +87,11 @@ async def _camera(settings: Settings, api: Api | None, virtual: bool) -> Outcome
         yield "warning", f"The picture stands still. If it should be live, it is frozen. {fix}"
 
 
-async def _watch(frames: AsyncIterator[bytes | Pixels], seconds: float) -> Watched:
+async def _watch(frames: AsyncIterator[bytes | Pixels], seconds: float, patience: float) -> Watched:
     last: bytes | Pixels | None = None
     times, changed_at = [], now()
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(FIRST_FRAME_SECONDS) as deadline:
+        async with asyncio.timeout(patience) as deadline:
             async for frame in frames:
                 if last is None or not np.array_equal(frame, last):
                     changed_at = now()
@@ -105,4 +108,4 @@ async def _watch_robot(robot: RobotSettings, api: Api) -> Watched:
         open_connection(robot, api) as connection,
         in_background(connection.stream_camera(arrived.put)),
     ):
-        return await _watch(arrived, WATCH_SECONDS)
+        return await _watch(arrived, WATCH_SECONDS, FIRST_FRAME_SECONDS)
