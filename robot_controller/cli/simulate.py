@@ -4,7 +4,7 @@ import typer
 
 from robot_controller.cli.options import VideoOption
 from robot_controller.errors import UsageError
-from robot_controller.simulator.profile import Quirk
+from robot_controller.simulator.profile import SLOW_SYNTHESIS, Quirk
 
 Port = Annotated[int, typer.Option(metavar="PORT", min=0, max=65535, help="0 takes a free one.")]
 
@@ -22,6 +22,10 @@ def simulate(
     remote_port: Port = 54321,
     feed_port: Port = 3000,
     feed: Annotated[bool, typer.Option(help="Serve the Remote API's camera feed.")] = True,
+    audio_port: Annotated[
+        int | None,
+        typer.Option(metavar="PORT", min=0, max=65535, help="Serve the audio feed, as on 3001."),
+    ] = None,
     key: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Ask Realtime clients for this key.")
     ] = None,
@@ -42,6 +46,9 @@ def simulate(
         list[Quirk] | None,
         typer.Option(metavar="NAME", help=f"Switch on a behaviour: {', '.join(Quirk)}."),
     ] = None,
+    slow_voice: Annotated[
+        bool, typer.Option("--slow-voice", help="Take as long to synthesise as one real robot did.")
+    ] = False,
     speed: Annotated[float, typer.Option(help="Speak and listen this much faster.")] = 1.0,
     seed: Annotated[int, typer.Option(help="Sets the visitor's pace.")] = 0,
 ) -> None:
@@ -67,9 +74,10 @@ def simulate(
         realtime_port=None if api == "remote" else realtime_port,
         remote_port=None if api == "realtime" else remote_port,
         feed_port=feed_port if feed and api != "realtime" else None,
+        audio_port=audio_port,
         key=key,
         virtual=virtual,
-        timing=Timing(speed=speed),
+        timing=Timing(speed=speed, synthesis=SLOW_SYNTHESIS if slow_voice else Timing.synthesis),
         quirks=quirk or (),
         seed=seed,
     )

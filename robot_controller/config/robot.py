@@ -21,6 +21,8 @@ class RobotSettings(Section):
     """The Remote API's port."""
     feed_port: Port = 3000
     """The port of the ZeroMQ camera feed, used with the Remote API."""
+    audio_port: Port = 3001
+    """The port of the ZeroMQ audio feed, used with the Remote API when sound is recorded."""
     key: SecretStr | None = None
     """The Realtime API's key, if the robot asks for one."""
     key_file: FilePath | None = None

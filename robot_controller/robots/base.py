@@ -14,6 +14,8 @@ class Abilities:
     """False if it only writes: a silence then needs no filler, and does not end a visit."""
     queues: bool = False
     """Calls to `say` may overlap and are spoken in order, each with its `WordReached` events."""
+    reports_voice: bool = True
+    """False if it tells nothing of speech until the final transcript."""
 
 
 @dataclass(frozen=True)

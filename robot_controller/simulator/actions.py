@@ -11,6 +11,7 @@ from robot_controller.concurrency import Channel, now
 Kind = Literal[
     "say",  # the text, as soon as it was asked for
     "sound_started",  # the text
+    "audio",  # the sample rate of the `pcm` that plays now; only subscribers get these
     "sound_ended",  # the words that came out
     "listening",  # "on" or "off"
     "gaze",  # "closest", "nobody", a user's id, or "x,y,z" in metres
@@ -20,6 +21,9 @@ Kind = Literal[
     "face",  # its id
 ]
 
+STREAMED = "(streamed sound)"
+"""Stands for the text of speech that a client sent as sound."""
+
 
 @dataclass(frozen=True)
 class Action:
@@ -27,6 +31,8 @@ class Action:
     """On the clock of `concurrency.now`."""
     kind: Kind
     text: str
+    pcm: bytes = b""
+    """16-bit little-endian mono."""
 
 
 class ActionLog:
@@ -37,6 +43,12 @@ class ActionLog:
     def add(self, kind: Kind, text: str) -> None:
         action = Action(now(), kind, text)
         self.recent.append(action)
+        self._tell(action)
+
+    def play(self, pcm: bytes, sample_rate: int) -> None:
+        self._tell(Action(now(), "audio", str(sample_rate), pcm))
+
+    def _tell(self, action: Action) -> None:
         for subscriber in self._subscribers:
             subscriber.put(action)
 

@@ -8,6 +8,7 @@ from robot_controller.simulator.ears import Ears
 from robot_controller.simulator.mouth import Mouth
 from robot_controller.simulator.profile import Quirk, Timing
 from robot_controller.simulator.room import Room
+from robot_controller.simulator.sound import Track
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,16 @@ GESTURES = (
 
 
 class Core:
-    def __init__(self, timing: Timing, quirks: set[Quirk], virtual: bool) -> None:
+    def __init__(self, timing: Timing, quirks: set[Quirk], virtual: bool, seed: int) -> None:
         self.timing, self.quirks, self.virtual = timing, quirks, virtual
         self.log = ActionLog()
         self.ears = Ears(timing, quirks, self.log)
         self.mouth = Mouth(timing, quirks, self.log, self.ears)
-        self.room = Room(timing, quirks, virtual)
-        self.language = "en-US"
-        """The one that it recognises."""
+        self.room = Room(timing, quirks, virtual, seed)
+        self.microphone = Track(pitch=220)
+        self.languages = ["en-US"]
+        """Those that it recognises."""
+        self.phrases: list[str] = []
         self.state: dict[Kind, str] = {}
         """The present gaze, LED, voice and face."""
         self._booted_at = 0.0
@@ -61,7 +64,7 @@ class Core:
     def boot(self) -> None:
         # A real robot was seen to wake with its Japanese factory voice.
         factory = bool(self.state) or Quirk.LATE_VOICES in self.quirks
-        self._booted_at, self.language = now(), "en-US"
+        self._booted_at, self.languages, self.phrases = now(), ["en-US"], []
         self.set_voice(ON_BOARD_VOICES[0] if factory else CLOUD_VOICES[0])
         self.set("face", FACES[0])
         self.set("led", "#000000")
@@ -77,6 +80,9 @@ class Core:
         if self.state.get(kind) != value:
             self.state[kind] = value
             self.log.add(kind, value)
+
+    def understands(self, language: str) -> bool:
+        return language.partition("-")[0] in (each.partition("-")[0] for each in self.languages)
 
     def voices(self) -> tuple[Voice, ...]:
         loading = now() < self._booted_at + self.timing.scaled(self.timing.cloud_voices)

@@ -36,6 +36,9 @@ class Ears:
         """Whether a client receives what is heard."""
         self._suspended: Listen | None = None
         self._stretch: list[str] | None = None
+        self._guesses: list[str] = []
+        self._unreported: list[str] = []
+        """The words for which no final transcript has been sent."""
         self._sounding = 0
         self._robot_speaks = False
         self._silence = Schedule()
@@ -63,7 +66,10 @@ class Ears:
         self._silence.clear()
         self._reports.clear()
         self.abandon()
+        words, self._unreported = self._unreported, []
         if listen is not None:
+            if words and Quirk.FINAL_AFTER_STOP in self._quirks:
+                listen.report("final", " ".join(words))
             listen.report("closed", cause)
 
     def robot_starts(self) -> None:
@@ -85,8 +91,8 @@ class Ears:
         self._sounding += 1
         self._notice_voice(at)
 
-    def word_ends(self, at: float, word: str) -> bool:
-        """Return whether anyone heard it. An empty word is a noise."""
+    def word_ends(self, at: float, word: str, guess: str | None = None) -> bool:
+        """Return whether anyone heard it. An empty word is a noise. Partials have the `guess`."""
         self._sounding -= 1
         heard = self._notice_voice(at)
         listen, stretch = self.listen, self._stretch
@@ -94,7 +100,9 @@ class Ears:
             return False
         if heard and word:
             stretch.append(word)
-            plain = re.sub(r"[^\w\s'-]", "", " ".join(listen.earlier + stretch)).lower()
+            self._unreported.append(word)
+            self._guesses += (word if guess is None else guess).split()
+            plain = re.sub(r"[^\w\s'-]", "", " ".join(listen.earlier + self._guesses)).lower()
             self._late(at, lambda: listen.report("partial", plain))
         if not self._sounding:
             end = at + self._timing.scaled(listen.end_silence)
@@ -103,11 +111,12 @@ class Ears:
 
     def _notice_voice(self, at: float) -> bool:
         listen = self.listen
-        if listen is None or (self._robot_speaks and Quirk.NO_BARGE_IN in self._quirks):
+        drowned_out = self._robot_speaks and Quirk.NO_BARGE_IN in self._quirks
+        if listen is None or drowned_out or Quirk.SILENTLY_DEAF in self._quirks:
             return False
         self._silence.clear()
         if self._stretch is None:
-            self._stretch = []
+            self._stretch, self._guesses = [], []
             self._late(at, lambda: listen.report("voice", ""))
         return True
 
@@ -118,6 +127,7 @@ class Ears:
             listen.earlier += words
 
         def report() -> None:
+            del self._unreported[: len(words)]
             listen.report("final", text)
             if listen.closes_after_speech:
                 self.close("speech_end")

@@ -1,18 +1,24 @@
-"""The ZeroMQ camera feed over the simulated robot."""
+"""The ZeroMQ camera and audio feeds over the simulated robot."""
 
 import asyncio
 import json
 import time
 
+import numpy as np
 import zmq
 
 from robot_controller.simulator.core import Core
 from robot_controller.simulator.network import cannot_listen
 from robot_controller.simulator.profile import Quirk
 from robot_controller.simulator.schedule import every
+from robot_controller.simulator.sound import record
 
 
 class Feed:
+    """A publishing socket. It keeps its port when it is switched off and on."""
+
+    name: str
+
     def __init__(self, core: Core, host: str, port: int) -> None:
         self.port = port
         self._core, self._host = core, host
@@ -28,7 +34,7 @@ class Feed:
                 address = "127.0.0.1" if self._host == "localhost" else self._host
                 self._socket.bind(f"tcp://{address}:{self.port or '*'}")
             except zmq.ZMQError as error:
-                raise cannot_listen("camera feed", self._host, self.port, error.errno) from None
+                raise cannot_listen(self.name, self._host, self.port, error.errno) from None
             self.port = int(self._socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
         self._publisher = self._publisher or asyncio.create_task(self._publish(self._socket))
 
@@ -44,12 +50,30 @@ class Feed:
             self._publisher = None
 
     async def _publish(self, socket: "zmq.Socket[bytes]") -> None:
+        raise NotImplementedError
+
+
+class AudioFeed(Feed):
+    name = "audio feed"
+
+    async def _publish(self, socket: "zmq.Socket[bytes]") -> None:
+        async for channels in record(16000, self._core.microphone, self._core.mouth.loudspeaker):
+            socket.send(np.column_stack(channels).tobytes())
+
+
+class CameraFeed(Feed):
+    name = "camera feed"
+
+    async def _publish(self, socket: "zmq.Socket[bytes]") -> None:
         core = self._core
         async for _ in every(core.timing.frame_interval):
             if (jpeg := core.room.frame()) is None:
                 continue
             stamp = time.time() * (1 if Quirk.FEED_IN_SECONDS in core.quirks else 1000)
-            users = [{"id": n, "pos": user.location} for n, user in enumerate(core.room.tracked())]
+            users = [
+                {"id": n, "pos": user.location, "bbox": core.room.face_of(user)}
+                for n, user in enumerate(core.room.tracked())
+            ]
             # A PUB socket never blocks: it drops what a slow reader cannot take.
             socket.send(jpeg, zmq.SNDMORE if Quirk.MULTIPART_FEED in core.quirks else 0)
             socket.send(json.dumps({"timestamp": round(stamp), "users": users}).encode())

@@ -1,40 +1,37 @@
 """A Furhat that speaks the real protocols, and the visitor in front of it."""
 
 import asyncio
-import random
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from typing import Any, Self
 
-from robot_controller.concurrency import Channel, now
+from robot_controller.concurrency import Channel
 from robot_controller.config.robot import RobotSettings
-from robot_controller.simulator.actions import Action, Kind
+from robot_controller.simulator.actions import STREAMED, Action, Kind
 from robot_controller.simulator.core import Core
-from robot_controller.simulator.feed import Feed
-from robot_controller.simulator.profile import Quirk, Timing
+from robot_controller.simulator.feed import AudioFeed, CameraFeed, Feed
+from robot_controller.simulator.profile import SLOW_SYNTHESIS, Quirk, Timing
 from robot_controller.simulator.realtime import RealtimeApi
 from robot_controller.simulator.remote import RemoteApi
 from robot_controller.simulator.room import CameraState, Visitor
-from robot_controller.simulator.schedule import every, sleep_until
+from robot_controller.simulator.schedule import every
+from robot_controller.simulator.visitor import Spoken, VisitorVoice
 
-__all__ = ["Action", "Quirk", "SimulatedFurhat", "Spoken", "Timing", "Visitor"]
+__all__ = [
+    "SLOW_SYNTHESIS",
+    "STREAMED",
+    "Action",
+    "Quirk",
+    "SimulatedFurhat",
+    "Spoken",
+    "Timing",
+    "Visitor",
+]
 
-HESITATION = "..."
 _CLOSED_PORT = 1
 
 
-@dataclass(frozen=True)
-class Spoken:
-    """What became of the visitor's words. Times are on the clock of `concurrency.now`."""
-
-    word_ends: tuple[float, ...]
-    ended_at: float
-    lost: tuple[str, ...]
-    """The words that nobody was listening for."""
-
-
-class SimulatedFurhat:
+class SimulatedFurhat(VisitorVoice):
     """Use it with `async with`. A port of 0 is any free one, and None switches that API off."""
 
     def __init__(
@@ -44,6 +41,7 @@ class SimulatedFurhat:
         realtime_port: int | None = 0,
         remote_port: int | None = 0,
         feed_port: int | None = 0,
+        audio_port: int | None = None,
         key: str | None = None,
         virtual: bool = False,
         timing: Timing | None = None,
@@ -54,12 +52,14 @@ class SimulatedFurhat:
         self.quirks = {Quirk(quirk) for quirk in quirks}
         """They can be changed while it runs."""
         self._host, self._key = host, key
-        self._random = random.Random(seed)
-        self._core = core = Core(self.timing, self.quirks, virtual)
+        core = Core(self.timing, self.quirks, virtual, seed)
+        super().__init__(core, seed)
         self._on = False
         self._servers: dict[str, RealtimeApi | RemoteApi | Feed] = {}
         if feed_port is not None and not virtual:
-            self._servers["feed_port"] = Feed(core, host, feed_port)
+            self._servers["feed_port"] = CameraFeed(core, host, feed_port)
+        if audio_port is not None:
+            self._servers["audio_port"] = AudioFeed(core, host, audio_port)
         if realtime_port is not None:
             self._servers["realtime_port"] = RealtimeApi(core, host, realtime_port, key)
         if remote_port is not None:
@@ -84,65 +84,19 @@ class SimulatedFurhat:
     def settings(self, api: str = "auto", **overrides: Any) -> RobotSettings:
         """Settings that reach this robot, and no other."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self._host, self._host)
-        ports = dict.fromkeys(("realtime_port", "remote_port", "feed_port"), _CLOSED_PORT)
+        ports = dict.fromkeys(
+            ("realtime_port", "remote_port", "feed_port", "audio_port"), _CLOSED_PORT
+        )
         values = {"api": api, "host": host, "key": self._key, **ports, **self.ports, **overrides}
         return RobotSettings.model_validate(values)
 
     # The visitor
-
-    async def speak(
-        self,
-        text: str,
-        *,
-        who: str | None = None,
-        word_seconds: float | None = None,
-        on_word: Callable[[int], object] = lambda index: None,
-    ) -> Spoken:
-        """Say `text` word by word, and return as the last word ends. `...` alone is a hesitation.
-
-        `who` is a visitor's id; by default the nearest speaks. `on_word` is called as each word
-        ends, which is the moment to hold something up.
-        """
-        room, at, ends, lost = self._core.room, now(), list[float](), list[str]()
-        room.speaker = who or next((each.id for each in room.people), None)
-        try:
-            for word in text.split():
-                if word == HESITATION:
-                    at += self.timing.scaled(self.timing.hesitation)
-                    await sleep_until(at)
-                    continue
-                drawn = self._random.uniform(*self.timing.visitor_word)
-                end = at + self.timing.scaled(drawn if word_seconds is None else word_seconds)
-                if not await self._sound(word, at, end):
-                    lost.append(word)
-                ends.append(at := end)
-                on_word(len(ends) - 1)
-        finally:
-            room.speaker = None
-        return Spoken(tuple(ends), ends[-1] if ends else at, tuple(lost))
-
-    async def cough(self) -> None:
-        """Make a sound that is no word."""
-        await self._sound("", now(), now() + self.timing.scaled(self.timing.visitor_word[0]))
-
-    async def _sound(self, word: str, start: float, end: float) -> bool:
-        ears = self._core.ears
-        ears.word_starts(start)
-        try:
-            await sleep_until(end)
-        except asyncio.CancelledError:
-            ears.word_ends(now(), "")
-            raise
-        return ears.word_ends(end, word)
 
     async def until_listening(self) -> None:
         """Wait until the robot listens, and has nothing left to say."""
         async for _ in every(0.01):
             if self.awaits_turn:
                 return
-
-    async def pause_before_turn(self) -> None:
-        await asyncio.sleep(self.timing.scaled(self._random.uniform(*self.timing.before_turn)))
 
     def set_people(self, *people: Visitor) -> None:
         """Set who is in the room. With no argument, everyone leaves."""
@@ -178,8 +132,13 @@ class SimulatedFurhat:
 
     @property
     def language(self) -> str:
-        """The one that it was last asked to recognise."""
-        return self._core.language
+        """The first of those that it was last asked to recognise."""
+        return self._core.languages[0]
+
+    @property
+    def phrases(self) -> list[str]:
+        """Those that it was last told to expect."""
+        return list(self._core.phrases)
 
     @property
     def listening(self) -> bool:
@@ -193,6 +152,11 @@ class SimulatedFurhat:
     def awaits_turn(self) -> bool:
         """It listens, and has nothing left to say."""
         return self.listening and not self._core.mouth.busy
+
+    def choose_voice(self, name: str) -> None:
+        """Change the voice, as someone would in the robot's web interface."""
+        (voice,) = (each for each in self._core.voices() if each.name == name)
+        self._core.set_voice(voice)
 
     # Faults
 

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+SLOW_SYNTHESIS = 1.1
+"""The middle one of three times that were measured on a real robot."""
+
 
 @dataclass(frozen=True)
 class Timing:
@@ -18,7 +21,9 @@ class Timing:
     remote_end_silence: float = 0.8
     remote_no_speech: float = 5.0
     synthesis: float = 0.3
-    """For new text. A repeat takes no time."""
+    """For new text; a slow voice has `SLOW_SYNTHESIS`. A repeat takes no time."""
+    stream: float = 0.1
+    """From the first chunk of streamed sound until it plays."""
     robot_word: float = 0.3
     gesture: float = 1.0
     echo: float = 0.7
@@ -45,6 +50,10 @@ class Quirk(StrEnum):
     MIRRORED_X = "mirrored-x"
     MUTE = "mute"
     DEAF = "deaf"
+    SILENTLY_DEAF = "silently-deaf"
+    SYNTHESISES_AHEAD = "synthesises-ahead"
+    FINAL_AFTER_STOP = "final-after-stop"
+    JITTERING_USERS = "jittering-users"
 
     # The Realtime API
     IGNORES_PINGS = "ignores-pings"
@@ -60,6 +69,10 @@ class Quirk(StrEnum):
     NO_SYSTEM_STATUS = "no-system-status"
     CAMERA_ERROR = "camera-error"
     USERS_ON_CHANGE = "users-on-change"
+    REVISED_FINALS = "revised-finals"
+    UNRELIABLE_SPEAKING = "unreliable-speaking"
+    ANNOUNCES_STREAMS = "announces-streams"
+    NO_STREAMS = "no-streams"
 
     # The Remote API
     SILENCE_IS_FAILURE = "silence-is-failure"

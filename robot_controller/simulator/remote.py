@@ -89,7 +89,7 @@ class RemoteApi(Endpoint):
                 results.put((kind, text))
 
         core.ears.close("stopped")
-        core.language = request.query.get("language", "en-US")
+        core.languages = [request.query.get("language", "en-US")]
         listen = Listen(
             report,
             end_silence=core.timing.remote_end_silence,
@@ -133,7 +133,7 @@ class RemoteApi(Endpoint):
     async def _users(self, request: web.Request) -> web.Response:
         return web.json_response(
             [
-                {"id": user.id, "location": user.location, "rotation": {"x": 0, "y": 180, "z": 0}}
+                {"id": user.id, "location": user.location, "rotation": user.rotation}
                 for user in self._core.room.tracked()[:2]
             ]
         )

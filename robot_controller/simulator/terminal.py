@@ -13,9 +13,9 @@ from robot_controller.stdio import show, typed_lines
 from robot_controller.vision.base import Camera
 
 HELP = """\
-Type what the visitor says; it is spoken once the robot listens. "..." is a hesitation.
+Type what the visitor says; it is spoken once the robot listens. "...2" is a pause of 2 s.
 /now TEXT                  speak at once, even over the robot
-/cough                     make a sound that is no word
+/cough, /mumble            make a sound that is no word; speak so that none is recognised
 /arrive [METRES], /leave   one more person comes; everyone leaves
 /camera live|dead|frozen
 /off, /on, /reboot         cut and restore the power
@@ -26,6 +26,7 @@ _SERVER_NAMES = {
     "realtime_port": "Realtime API",
     "remote_port": "Remote API",
     "feed_port": "camera feed",
+    "audio_port": "audio feed",
 }
 _ANSWER_WAIT = 20.0
 _GREETING_WAIT = 4.0
@@ -133,6 +134,9 @@ class Player:
                 await self._speak(" ".join(arguments))
             case "/cough", []:
                 await robot.cough()
+            case "/mumble", []:
+                await robot.mumble()
+                self._expect_answer(_GREETING_WAIT)
             case "/arrive", [] | [_] if (metres := _number(arguments[0] if arguments else "1")) > 0:
                 self._arrive(metres)
             case "/leave", []:

@@ -15,8 +15,6 @@ from robot_controller.robots.base import (
     Transcript,
     VoiceHeard,
 )
-from robot_controller.robots.perception import Perception
-from robot_controller.robots.wishes import Wishes
 from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Timing, Visitor
 from tests.support.furhat import EAGER, FAST, attached, connected, jpeg
 from tests.support.running import until
@@ -24,8 +22,8 @@ from tests.support.running import until
 pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
 both_apis = pytest.mark.parametrize("api", ["realtime", "remote"])
 FOR_EVER = 1e6
-# These two stop a conversation, and have tests of their own.
-HARMLESS = set(Quirk) - {Quirk.MUTE, Quirk.DEAF, Quirk.ECHO}
+# These stop a conversation, and have tests of their own.
+HARMLESS = set(Quirk) - {Quirk.MUTE, Quirk.DEAF, Quirk.SILENTLY_DEAF, Quirk.ECHO}
 
 
 async def converse(api, quirks):
@@ -80,34 +78,6 @@ async def test_a_cough_ends_in_an_empty_final():
         await until(lambda: rig.finals == [""])
 
 
-@pytest.mark.parametrize("cause", ["closed", "lost", "recogniser"])
-async def test_a_voice_is_followed_by_a_final_whatever_happens(cause):
-    patience = replace(EAGER, stretch=0.01 if cause == "recogniser" else FOR_EVER)
-    setup = Setup("en-US", end_silence=0.1)
-    async with connected("realtime", patience=patience, setup=setup) as rig:
-        rig.robot.listen(True)
-        await rig.simulated.until_listening()
-        speaking = asyncio.create_task(rig.simulated.speak("Hmm", word_seconds=FOR_EVER))
-        await until(lambda: rig.of(VoiceHeard))
-        if cause == "closed":
-            rig.robot.listen(False)
-        elif cause == "lost":
-            await rig.simulated.switch_off()
-        await until(lambda: rig.finals == [""])
-        speaking.cancel()
-
-
-@pytest.mark.looptime
-async def test_words_whose_final_transcript_never_comes_are_taken_as_final():
-    wishes = Wishes()
-    wishes.setup, wishes.listening = Setup("en-US", end_silence=1), True
-    wishes.update()
-    perception = Perception(wishes, stretch_patience=3)
-    perception.take(Transcript("where is the exit", final=False))
-    await asyncio.sleep(5)
-    assert perception.events.drain()[-1] == Transcript("where is the exit", final=True, silence=4)
-
-
 @pytest.mark.parametrize("quirks", [[], [Quirk.SILENCE_IS_FAILURE, Quirk.SILENCE_IS_EMPTY]])
 async def test_the_remote_api_listens_through_silence_and_passes_on_no_status_word(quirks):
     timing = replace(FAST, remote_no_speech=1.5)
@@ -116,7 +86,7 @@ async def test_the_remote_api_listens_through_silence_and_passes_on_no_status_wo
         await rig.simulated.until_listening()
         await rig.simulated.cough()
         await until(lambda: rig.simulated.did("listening").count("on") >= 4)
-        assert (rig.finals, rig.faults) == ([], [])
+        assert (set(rig.finals), rig.faults) == ({""}, [])
 
 
 @both_apis
@@ -233,8 +203,9 @@ async def test_expression(api):
         simulated.set_people(Visitor("user-2", 1.8, angle=30), Visitor("user-1", 1.0))
         await until(lambda: rig.of(PeopleSeen) and rig.of(PeopleSeen)[-1].people)
         near, far = rig.of(PeopleSeen)[-1].people
-        assert (near, far.id, round(far.distance, 3)) == (Person("user-1", 1.0), "user-2", 1.8)
+        assert (near.id, far.id, round(far.distance, 3)) == ("user-1", "user-2", 1.8)
         gazes = [("ahead", "0,0,1"), (far, "user-2"), ("away", "0.35,0.15,1")]
+        gazes.append(((-0.5, 0.25, 2.0), "-0.5,0.25,2"))
         for gaze, seen in [*gazes, (Person("gone", 1), "closest")]:
             robot.look(gaze)
             await until(lambda seen=seen: simulated.state["gaze"] == seen)
@@ -257,8 +228,8 @@ async def test_people_are_reported_only_when_they_change():
             await asyncio.sleep(0.06)
         assert [seen.people for seen in rig.of(PeopleSeen)] == [
             (),
-            (Person("user-1", 1.0),),
-            (Person("user-1", 1.5, speaking=True),),
+            (Person("user-1", 1.0, bearing=0, turned=0),),
+            (Person("user-1", 1.5, speaking=True, bearing=0, turned=0),),
             (),
         ]
 

@@ -14,7 +14,7 @@ from robot_controller.config.robot import RobotSettings
 from robot_controller.events import EventBus
 from robot_controller.robots.base import Connected, PeopleSeen, Setup, Transcript
 from robot_controller.robots.furhat import Furhat
-from robot_controller.robots.realtime import RealtimeConnection
+from robot_controller.robots.furhat.realtime.connection import RealtimeConnection
 from tests.support.furhat import EAGER
 from tests.support.running import running, until
 
@@ -79,4 +79,5 @@ async def test_remote_nonsense_is_neither_heard_nor_fatal(body):
             await until(lambda: asked.count("/furhat/listen") >= 2 and "/furhat/face" in asked)
             await asyncio.sleep(0)
             events = robot.events().drain()
-    assert {type(event) for event in events} <= {Connected, PeopleSeen}
+    assert {type(event) for event in events} <= {Connected, PeopleSeen, Transcript}
+    assert not any(event.text for event in events if isinstance(event, Transcript))

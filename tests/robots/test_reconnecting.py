@@ -1,6 +1,10 @@
 import asyncio
 import contextlib
+import errno
 import logging
+import os
+import socket
+import sys
 import threading
 from dataclasses import replace
 
@@ -12,13 +16,13 @@ from robot_controller.config.robot import RobotSettings
 from robot_controller.errors import ControllerError, UsageError
 from robot_controller.events import EventBus
 from robot_controller.robots.base import Connected, Disconnected, PeopleSeen, Setup
-from robot_controller.robots.connecting import open_connection
-from robot_controller.robots.connection import Patience, Unreachable
 from robot_controller.robots.furhat import Furhat
-from robot_controller.robots.remote_link import RemoteLink
+from robot_controller.robots.furhat.apis import open_connection
+from robot_controller.robots.furhat.connection import Patience, Unreachable
+from robot_controller.robots.furhat.remote.link import RemoteLink
 from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Visitor
 from tests.support.furhat import EAGER, FAST, attached, connected, jpeg
-from tests.support.running import until
+from tests.support.running import free_port, until
 
 pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
 both_apis = pytest.mark.parametrize("api", ["realtime", "remote"])
@@ -77,6 +81,61 @@ async def test_a_reboot_gives_back_the_voice_that_the_robot_had():
         assert [voice[:6] for voice in rig.simulated.did("voice")] == ["Matthe", "Sakura", "Matthe"]
 
 
+async def test_a_voice_chosen_on_the_robot_outlasts_reconnections_reboots_and_languages():
+    async with connected("realtime") as rig:
+        simulated = rig.simulated
+        await rig.robot.say("Hello.")
+        simulated.choose_voice("Amy-Neural")
+        await simulated.close_connections()
+        await rig.connected(2)
+        await rig.robot.say("Hello.")
+        assert simulated.state["voice"].startswith("Amy")
+        await simulated.reboot(0)
+        await until(lambda: simulated.state["voice"].startswith("Amy"))
+        for language, voice in [("sv-SE", "Elin"), ("en-US", "Amy")]:
+            rig.robot.set_up(Setup(language))
+            await until(lambda voice=voice: simulated.state["voice"].startswith(voice))
+
+
+@both_apis
+async def test_the_stand_in_of_a_booting_robot_gives_way_to_a_cloud_voice(api):
+    timing = replace(FAST, cloud_voices=1e6)
+    async with connected(api, timing=timing, quirks=[Quirk.LATE_VOICES]) as rig:
+        await until(lambda: rig.simulated.state["voice"].startswith("Will"))
+        rig.simulated.quirks.clear()
+        await until(lambda: rig.simulated.state["voice"].startswith("Matthew"))
+
+
+async def test_auto_returns_to_the_realtime_api_between_visits():
+    port, patience = free_port(), replace(EAGER, better_api=0.01)
+    async with (
+        SimulatedFurhat(timing=FAST, realtime_port=None) as simulated,
+        attached(simulated, "auto", patience, realtime_port=port) as rig,
+    ):
+        rig.robot.listen(True)
+        await rig.hears("Hello.")
+        async with SimulatedFurhat(timing=FAST, realtime_port=port) as realtime:
+            await rig.hears("Still in my visit.")
+            assert len(rig.of(Connected)) == 1
+            rig.robot.forget()
+            await until(lambda: realtime.listening and not simulated.listening)
+            assert rig.bus.health["robot"].detail.startswith("Realtime API")
+            assert rig.faults == []
+
+
+@both_apis
+async def test_the_systems_reason_for_a_failed_connection_is_kept(api, monkeypatch):
+    def forbid(*_):
+        raise OSError(errno.EHOSTUNREACH, os.strerror(errno.EHOSTUNREACH))
+
+    async with connected(api) as rig:
+        monkeypatch.setattr(socket.socket, "connect", forbid)
+        monkeypatch.setattr(sys, "platform", "darwin")
+        await rig.simulated.switch_off()
+        await until(lambda: any(os.strerror(errno.EHOSTUNREACH) in each for each in rig.faults))
+        assert "Local Network" in rig.faults[-1]
+
+
 async def test_a_quiet_robot_that_ignores_pings_stays_connected():
     quirks, patience = [Quirk.IGNORES_PINGS, Quirk.USERS_ON_CHANGE], replace(EAGER, heartbeat=0.04)
     async with connected("realtime", quirks=quirks, patience=patience) as rig:
@@ -107,7 +166,7 @@ async def test_a_robot_that_is_off_at_the_start_is_named_once_and_awaited(off, u
             await simulated.switch_on()
             await rig.connected()
             [fault] = rig.faults
-            assert "127.0.0.1" in fault and "enable the Realtime API" in fault
+            assert "127.0.0.1 (Connection refused)" in fault and "enable the Realtime API" in fault
             assert rig.bus.health["robot"].detail == f"{used} at 127.0.0.1"
             assert isinstance(rig.events[0], Connected)
 
@@ -212,8 +271,6 @@ async def test_a_closed_remote_link_leaves_no_socket_for_the_garbage_collector()
 
         link = RemoteLink("127.0.0.1", port, Patience(answer=30))
         await link.call("gestures_get")
-        # A traceback holds the pool in the same way, after any failed request.
-        pool = link._api.api_client.rest_client.pool_manager.connection_from_host("127.0.0.1", port)
-        assert pool.num_connections == len(sockets()) == 1
-        link.close()
+        assert len(sockets()) == 1
+        await link.aclose()
         assert sockets() == []

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robot_controller.robots.appearance import find_face, find_voice, voice_for
-from robot_controller.robots.connection import Voice, without_status_words
-from robot_controller.robots.stretches import Stretches
-from robot_controller.robots.utterance import Utterance
+from robot_controller.robots.furhat.appearance import find_face, find_voice, voice_for
+from robot_controller.robots.furhat.connection import Voice, without_status_words
+from robot_controller.robots.furhat.realtime.stretches import Stretches
+from robot_controller.robots.furhat.utterance import Utterance
 
 awkward_text = st.text(st.characters() | st.sampled_from("&<> ;\x00\ud800]"), max_size=30)
 

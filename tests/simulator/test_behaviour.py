@@ -7,7 +7,13 @@ from pytest import approx
 
 from robot_controller.concurrency import now
 from robot_controller.simulator.ears import Listen
-from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Timing, Visitor
+from robot_controller.simulator.furhat import (
+    SLOW_SYNTHESIS,
+    Quirk,
+    SimulatedFurhat,
+    Timing,
+    Visitor,
+)
 from robot_controller.simulator.mouth import Speech
 
 pytestmark = pytest.mark.looptime
@@ -66,6 +72,57 @@ async def test_a_hesitation_longer_than_the_end_silence_splits_the_speech(end_si
         await robot.speak("So ... yes")
         await asyncio.sleep(5)
         assert finals(reports) == heard
+
+
+async def test_a_pause_of_a_given_length_and_speech_without_words():
+    async with offline() as robot:
+        reports = listen(robot)
+        spoken = await robot.speak("the ...2.5 hat", word_seconds=0.3)
+        await asyncio.sleep(2)
+        await robot.mumble()
+        await asyncio.sleep(2)
+        assert spoken.word_ends[1] - spoken.word_ends[0] == approx(2.8)
+        assert finals(reports) == ["the", "hat", ""]
+
+
+async def test_partials_can_differ_from_the_final():
+    async with offline() as robot:
+        reports = listen(robot)
+        await robot.speak("I am 25.", heard_as="i am twenty five")
+        await asyncio.sleep(2)
+        assert [text for _, _, text in reports[-2:]] == ["i am twenty five", "I am 25."]
+
+
+async def test_finals_are_revised_and_speakers_mistaken_at_the_profiles_rates():
+    async with offline(quirks=[Quirk.REVISED_FINALS, Quirk.UNRELIABLE_SPEAKING]) as robot:
+        robot.set_people(Visitor("a"), Visitor("b", 2))
+        reports, partials, speakers = listen(robot), [], []
+
+        def note_speaker(_):
+            speakers.extend(each.id for each in robot._core.room.tracked() if each.speaking)
+
+        for _ in range(400):
+            await robot.speak("25.", on_word=note_speaker)
+            await asyncio.sleep(1)
+            partials.append(reports[-2][2])
+        lengths = [robot.turn_length() for _ in range(3000)]
+    assert set(finals(reports)) == {"25."}
+    assert partials.count("twenty five") / 400 == approx(1 / 8, abs=0.04)
+    assert partials.count("marble") / 400 == approx(1 / 16, abs=0.03)
+    assert speakers.count("b") / 400 == approx(1 / 10, abs=0.04)
+    assert sum(n <= 3 for n in lengths) / 3000 == approx(1 / 3, abs=0.03)
+    assert sum(n >= 15 for n in lengths) / 3000 == approx(1 / 5, abs=0.03)
+
+
+@pytest.mark.parametrize(("quirks", "second"), [([], 3.7), ([Quirk.SYNTHESISES_AHEAD], 2.6)])
+async def test_a_slow_voice_with_and_without_synthesis_ahead(quirks, second):
+    async with offline(timing=Timing(synthesis=SLOW_SYNTHESIS), quirks=quirks) as robot:
+        start = now()
+        say(robot, "One two three four five.")
+        say(robot, "Six.")
+        await asyncio.sleep(5)
+        sounds = [a.at - start for a in robot.actions if a.kind == "sound_started"]
+        assert sounds == approx([1.1, second], abs=1e-4)
 
 
 async def test_words_before_the_listen_are_lost():

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from robot_controller.events import EventBus, HealthChanged, Notice
 from robot_controller.robots.base import Connected, Setup, Transcript
-from robot_controller.robots.connection import Patience
 from robot_controller.robots.furhat import Furhat
+from robot_controller.robots.furhat.connection import Patience
 from robot_controller.simulator.furhat import SimulatedFurhat, Timing
 from tests.support.running import running, until
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from robot_controller.config.settings import Settings
-from robot_controller.robots.appearance import find_face, find_voice, near_matches, voice_for
-from robot_controller.robots.connecting import API_NAMES, cannot_reach, open_connection
-from robot_controller.robots.connection import Api, Connection, RobotError, Unreachable
-from robot_controller.robots.probe import probe
+from robot_controller.robots.furhat.apis import API_NAMES, cannot_reach, open_connection
+from robot_controller.robots.furhat.appearance import find_face, find_voice, near_matches, voice_for
+from robot_controller.robots.furhat.connection import Api, Connection, RobotError, Unreachable
 from robot_controller.service.doctor.findings import Check, Outcome, Outcomes
+from robot_controller.service.doctor.probes import probe
 from robot_controller.text.language import Language
 
 _LATE = "The robot stopped answering. Check its network, or restart it."
@@ -33,13 +33,15 @@ class RobotExamination:
             yield "skipped", "The terminal stands in for it."
             return
         unreachable: list[Api] = []
+        cause: Unreachable | None = None
         apis = [api for api in API_NAMES if robot.api in (api, "auto")]
         for api in apis:
             try:
                 async with open_connection(robot, api) as connection:
                     if self.api is None:
                         self.api, self.virtual = api, await connection.is_virtual()
-            except Unreachable:
+            except Unreachable as error:
+                cause = cause or error
                 unreachable.append(api)
             except RobotError as error:
                 yield "failed", str(error)
@@ -47,7 +49,7 @@ class RobotExamination:
                 kind = "virtual Furhat" if self.virtual else "Furhat"
                 yield "ok", f"The {API_NAMES[api]} of the {kind} at {robot.host} answers."
         if unreachable == apis:
-            yield "failed", cannot_reach(robot, tuple(apis))
+            yield "failed", str(cannot_reach(robot, tuple(apis), cause))
         elif unreachable == ["remote"]:
             yield "skipped", "The Remote API is off, and is not needed."
         elif unreachable:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 
 from robot_controller.robots.base import Gaze, Person, Setup
-from robot_controller.robots.connection import Target
-from robot_controller.robots.waiting import Watched
+from robot_controller.robots.furhat.connection import Target
+from robot_controller.robots.furhat.waiting import Watched
 
 DEFAULT_SETUP = Setup("en-US")
 _AHEAD = (0.0, 0.0, 1.0)
@@ -13,6 +13,8 @@ _AWAY = (0.35, 0.15, 1.0)
 
 @dataclass(frozen=True)
 class Attention:
+    """Where the robot is told to look."""
+
     target: Target
     nearest: str | None = None
     """A robot may choose the closest person only once, so it is told again when that changes."""
@@ -25,7 +27,7 @@ class Wishes:
     setup: Setup | None = None
     listening: bool = False
     gaze: Gaze | None = None
-    people: tuple[Person, ...] | None = None
+    people: tuple[Person, ...] = ()
     deafened: bool = False
     """The robot's own speech keeps the microphone closed."""
 
@@ -43,7 +45,7 @@ class Wishes:
         self.attention.set(self._attention())
 
     def _attention(self) -> Attention | None:
-        in_view = [person.id for person in self.people or ()]
+        in_view = [person.id for person in self.people]
         match self.gaze:
             case None:
                 return None
@@ -51,6 +53,8 @@ class Wishes:
                 return Attention(_AHEAD)
             case "away":
                 return Attention(_AWAY)
+            case tuple() as point:
+                return Attention(point)
             case Person(id=id) if id in in_view:
                 return Attention(id)
             case _:

@@ -1,4 +1,4 @@
-"""A Furhat's ZeroMQ camera feed."""
+"""A Furhat's ZeroMQ feeds."""
 
 import asyncio
 import contextlib
@@ -8,14 +8,13 @@ from typing import NoReturn
 import zmq
 import zmq.asyncio
 
-_JPEG_START = b"\xff\xd8\xff"
-MAX_FRAME_BYTES = 32_000_000
+MAX_MESSAGE_BYTES = 32_000_000
 
 
 async def read_feed(
-    address: str, port: int, deliver: Callable[[bytes], None], silence: float
+    address: str, port: int, deliver: Callable[[bytes], None], silence: float, backlog: int
 ) -> NoReturn:
-    """Deliver each JPEG as it arrives, without the annotations between them.
+    """Deliver each message, or each part of one, as it arrives.
 
     Reading at once keeps frames fresh; CONFLATE would too, but it breaks on multipart messages.
     ZeroMQ cannot notice a half-open connection, so after `silence` seconds a new one is made.
@@ -24,7 +23,7 @@ async def read_feed(
     try:
         while True:
             with context.socket(zmq.SUB) as socket, contextlib.suppress(TimeoutError):
-                socket.linger, socket.rcvhwm, socket.maxmsgsize = 0, 8, MAX_FRAME_BYTES
+                socket.linger, socket.rcvhwm, socket.maxmsgsize = 0, backlog, MAX_MESSAGE_BYTES
                 socket.ipv6 = ":" in address
                 socket.subscribe(b"")
                 socket.connect(f"tcp://{address}:{port}")
@@ -32,8 +31,7 @@ async def read_feed(
                     async with asyncio.timeout(silence):
                         parts = await socket.recv_multipart()
                     for part in parts:
-                        if part.startswith(_JPEG_START):
-                            deliver(part)
+                        deliver(part)
                     await asyncio.sleep(0)  # a waiting message is returned without a pause
     finally:
         context.destroy(linger=0)

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import contextlib
-import math
 import re
 from collections.abc import Callable
 from typing import NoReturn
@@ -14,11 +13,10 @@ from robot_controller.robots.base import (
     PeopleSeen,
     Person,
     Setup,
-    SoundStarted,
     Transcript,
     VoiceHeard,
 )
-from robot_controller.robots.connection import (
+from robot_controller.robots.furhat.connection import (
     Connection,
     Faces,
     Refused,
@@ -26,22 +24,24 @@ from robot_controller.robots.connection import (
     Voice,
     without_status_words,
 )
-from robot_controller.robots.realtime_link import Json, RealtimeLink, new_request_id
-from robot_controller.robots.stretches import Stretches
-from robot_controller.robots.utterance import Utterance
-from robot_controller.robots.waiting import next_within
+from robot_controller.robots.furhat.people import read_box, read_person
+from robot_controller.robots.furhat.realtime.link import Json, RealtimeLink, new_request_id
+from robot_controller.robots.furhat.realtime.speech import TextSpeech
+from robot_controller.robots.furhat.realtime.stretches import Stretches
+from robot_controller.robots.furhat.utterance import Utterance
+from robot_controller.robots.furhat.waiting import next_within
 
 # This API cannot list them.
 _GESTURES = """BigSmile Blink BrowFrown BrowRaise CloseEyes ExpressAnger ExpressDisgust ExpressFear
 ExpressSad GazeAway Nod Oh OpenEyes Roll Shake Smile Surprise Thoughtful Wink"""
 _VOICE_ID = re.compile(r"(.+) \(([\w-]+)\)(?: - .*)?")
-_OPENINGS = ("listen.start", "speak.start")
 _ABORT_REPORT_WAIT = 0.1
 
 
 class RealtimeConnection(Connection):
     api = "realtime"
-    abilities = Abilities(interruptible=True, gestures=frozenset(_GESTURES.split()))
+    abilities = Abilities(interruptible=True, gestures=frozenset(_GESTURES.split()), queues=True)
+    listens_for_ever = True
 
     def __init__(self, link: RealtimeLink) -> None:
         self.link = link
@@ -50,15 +50,14 @@ class RealtimeConnection(Connection):
         self._listen_id = ""
         self._listen_opened = False
         self._listen_endings: Channel[Json] = Channel(1)
-        self._reports: set[str] = set()
-        """Those of `_OPENINGS` that this robot has sent. Until then, neither is waited for."""
-        self._speech_id = ""
-        self._utterance = Utterance("")
-        self._speech_endings: Channel[Json] = Channel(1)
+        self._reports_listening = False
+        """Whether this robot has been seen to send `listen.start`. Until then, none is awaited."""
+        self._speech = TextSpeech(link)
+        self._frame = b""
 
     @property
     def reports_sound(self) -> bool:
-        return "speak.start" in self._reports
+        return self._speech.reports_start
 
     async def is_virtual(self) -> bool:
         # The vendor's client lacks this request. A robot that does not know it counts as real.
@@ -78,7 +77,8 @@ class RealtimeConnection(Connection):
             nonlocal delivered
             if message["type"] == "response.camera.data":
                 with contextlib.suppress(KeyError, TypeError, ValueError):
-                    deliver(base64.b64decode(message["image"]))
+                    self._frame = base64.b64decode(message["image"])
+                    deliver(self._frame)
                     delivered = True
 
         with self.link.receiving(receive):
@@ -95,7 +95,8 @@ class RealtimeConnection(Connection):
         self._listen_id, self._end_silence = new_request_id(), setup.end_silence
         self._listen_opened = False
         self._listen_endings.drain()
-        await self.link.send("listen.config", languages=[setup.language])
+        languages = list(dict.fromkeys((setup.language, *setup.other_languages)))
+        await self.link.send("listen.config", languages=languages, phrases=setup.phrases)
         await self.link.send(
             "listen.start",
             request_id=self._listen_id,
@@ -108,7 +109,7 @@ class RealtimeConnection(Connection):
             end_speech_timeout=setup.end_silence,
         )
         ending = await next_within(self._listen_endings, self.link.patience.answer)
-        if ending is None and (self._listen_opened or "listen.start" not in self._reports):
+        if ending is None and (self._listen_opened or not self._reports_listening):
             ending = await anext(self._listen_endings)
         if ending is None or ending["type"] == "error":
             raise Refused("The robot would not listen.")
@@ -116,25 +117,19 @@ class RealtimeConnection(Connection):
     async def stop_listening(self) -> None:
         await self.link.send("listen.stop")
 
-    async def say(self, utterance: Utterance) -> None:
-        self._speech_id, self._utterance = new_request_id(), utterance
-        self._speech_endings.drain()
-        await self.link.send(
-            "speak.text",
-            request_id=self._speech_id,
-            text=utterance.text,
-            abort=True,
-            monitor_words=True,
-        )
-        ending = await anext(self._speech_endings)
-        if ending["type"] == "error" or ending.get("failed"):
-            raise Refused("The robot could not speak.")
+    async def send_text(self, utterance: Utterance, *, queued: bool) -> None:
+        await self._speech.send(utterance, queued=queued)
+
+    async def follow(self, utterance: Utterance) -> None:
+        await self._speech.follow(utterance)
 
     async def hush(self, utterance: Utterance) -> None:
         await self.link.send("speak.stop")
         if utterance.started:
             # Its report of the spoken text is exact. Failing that, the counted words stand.
-            await next_within(self._speech_endings, _ABORT_REPORT_WAIT)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_ABORT_REPORT_WAIT):
+                    await self._speech.follow(utterance)
 
     async def look(self, target: Target) -> None:
         if isinstance(target, tuple):
@@ -178,15 +173,17 @@ class RealtimeConnection(Connection):
     def receive(self, message: Json) -> None:
         name = message["type"].removeprefix("response.")
         if name == "users.data":
-            people = [person for person in map(_person, _list(message, "users")) if person]
-            self.emit(PeopleSeen(tuple(sorted(people, key=lambda person: person.distance))))
+            self.emit(PeopleSeen(tuple(filter(None, map(self._person, _list(message, "users"))))))
             return
-        if name in _OPENINGS:
-            self._reports.add(name)
-        if self._shows_sound(name, message):
-            self._sound_started()
+        self._reports_listening |= name == "listen.start"
+        if name.startswith("speak."):
+            self._stretches.robot_spoke()
+        self._speech.receive(name, message)
         self._follow_listening(name, message)
-        self._follow_speech(name, message)
+
+    def _person(self, user: object) -> Person | None:
+        pixels = user.get("camera") if isinstance(user, dict) else None
+        return read_person(user, read_box(pixels, self._frame))
 
     def _follow_listening(self, name: str, message: Json) -> None:
         request_id, opened = message.get("request_id"), self._listen_opened
@@ -209,40 +206,6 @@ class RealtimeConnection(Connection):
             case "error" if ours or (not opened and _is_about_hearing(message)):
                 self._listen_endings.put(message)
 
-    def _shows_sound(self, name: str, message: Json) -> bool:
-        """Whether the utterance is audible. A robot that does not say so shows it in other ways."""
-        ours = message.get("request_id") in (self._speech_id, None)
-        if name == "speak.start" or "speak.start" in self._reports:
-            return ours and name == "speak.start"
-        if name == "listen.end":
-            return message.get("cause") == "robot_speak"
-        went_wrong = message.get("failed") or message.get("aborted")
-        return ours and name in ("speak.word", "speak.end") and not went_wrong
-
-    def _sound_started(self) -> None:
-        utterance = self._utterance
-        is_done = utterance.started or utterance.hushed.is_set() or utterance.over.is_set()
-        if utterance.words and not is_done:
-            utterance.started = True
-            self._stretches.robot_spoke()
-            self.emit(SoundStarted())
-
-    def _follow_speech(self, name: str, message: Json) -> None:
-        utterance, request_id = self._utterance, message.get("request_id")
-        if utterance.over.is_set() or request_id not in (self._speech_id, None):
-            return
-        match name:
-            case "speak.word":
-                utterance.progress = min(utterance.progress + 1, len(utterance.words))
-            case "speak.end" | "error" if request_id is not None:
-                if name == "error" or message.get("failed"):
-                    utterance.progress = 0
-                elif not message.get("aborted"):
-                    utterance.progress = len(utterance.words)
-                elif isinstance(text := message.get("text"), str):
-                    utterance.progress = len(text.split())
-                self._speech_endings.put(message)
-
 
 def _text(message: Json, key: str) -> str:
     return value if isinstance(value := message.get(key), str) else ""
@@ -254,15 +217,6 @@ def _list(message: Json, key: str) -> list[object]:
 
 def _is_about_hearing(error: Json) -> bool:
     return re.search("listen|recogni|microphone", _text(error, "message").lower()) is not None
-
-
-def _person(user: object) -> Person | None:
-    match user:
-        case {"id": str(id), "distance": int(distance) | float(distance), **rest}:
-            return Person(id, distance, rest.get("speaking") is True)
-        case {"id": str(id), "location": {"x": int(x) | float(x), "z": int(z) | float(z)}}:
-            return Person(id, math.hypot(x, z))
-    return None
 
 
 def _voice(entry: object) -> Voice | None:

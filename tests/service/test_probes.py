@@ -3,8 +3,8 @@ import io
 import pytest
 from PIL import Image
 
-from robot_controller.robots.connection import Patience
-from robot_controller.robots.probe import probe
+from robot_controller.robots.furhat.connection import Patience
+from robot_controller.service.doctor.probes import probe
 from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Timing
 
 # A question's words, and those of its answer on a plain and on a quirky robot.

@@ -3,6 +3,10 @@
 import asyncio
 import itertools
 import re
+from bisect import bisect_left
+from collections.abc import Callable
+
+from robot_controller.robots.base import SoundStarted, WordReached
 
 # A Furhat may read its text as SSML or literally, so neither `&` nor `&amp;` is safe to send.
 _SYMBOLS = "&<>"
@@ -20,18 +24,43 @@ _NOT_XML = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")
 
 
 class Utterance:
-    def __init__(self, text: str, language: str = "en-US") -> None:
+    """A text to be spoken. It emits its own `SoundStarted` and `WordReached` events, once each."""
+
+    def __init__(
+        self,
+        text: str,
+        language: str = "en-US",
+        emit: Callable[[SoundStarted | WordReached], None] = lambda event: None,
+    ) -> None:
         names = _SYMBOL_NAMES.get(language.partition("-")[0], _FULL_WIDTH)
         table = {ord(symbol): f" {name} " for symbol, name in zip(_SYMBOLS, names, strict=True)}
-        self._text = text
-        self._voiced = [_NOT_XML.sub(" ", word).translate(table).split() for word in text.split()]
-        self.words = list(itertools.chain.from_iterable(self._voiced))
+        voiced = [_NOT_XML.sub(" ", word).translate(table).split() for word in text.split()]
+        self._text, self._emit = text, emit
+        self._ends = list(itertools.accumulate(map(len, voiced)))
+        """For each word of the text, how many of `words` have come out by its end."""
+        self._reached = 0
+        self.words = list(itertools.chain.from_iterable(voiced))
         """What the robot is sent: plain words, whether or not it parses markup."""
-        self.started = False
+        self.sent = self.started = self.failed = False
         self.progress = 0
         """How many of `words` came out."""
         self.hushed = asyncio.Event()
         self.over = asyncio.Event()
+
+    def begin(self) -> None:
+        """It is audible."""
+        if not (self.started or self.hushed.is_set()):
+            self.started = True
+            self._emit(SoundStarted())
+
+    def reach(self, count: int) -> None:
+        """The voice has come to the last of this many `words`."""
+        self.progress = min(count, len(self.words))
+        while self.started and self._reached <= bisect_left(self._ends, self.progress):
+            if self.hushed.is_set() or not self.progress:
+                return
+            self._emit(WordReached(self._reached))
+            self._reached += 1
 
     @property
     def text(self) -> str:
@@ -52,5 +81,4 @@ class Utterance:
             return ""
         if self.progress >= len(self.words):
             return self._text
-        ends = itertools.accumulate(map(len, self._voiced))
-        return " ".join(self._text.split()[: sum(end <= self.progress for end in ends)])
+        return " ".join(self._text.split()[: sum(end <= self.progress for end in self._ends)])

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from robot_controller.robots.base import Setup
-from robot_controller.robots.connection import Connection, Faces, Refused, Voice
+from robot_controller.robots.furhat.connection import Connection, Faces, Refused, Voice
 
 
 def find_voice(wanted: str, voices: Sequence[Voice], language: str) -> Voice | None:
@@ -46,33 +46,36 @@ def near_matches(wanted: str, names: Iterable[str]) -> str:
 
 
 class Appearance:
-    """It outlives connections, to give a rebooted robot back the voice that it had."""
+    """Sets the voice and face. It outlives connections, to give a rebooted robot its voice back."""
 
     def __init__(self, notify: Callable[[str], None]) -> None:
         self._notify = notify
         self._usual_voices: dict[str, str] = {}
+        """By language, those that were chosen on the robot."""
+        self._borrowed_voice: str | None = None
+        """The one in use if it was our choice, and so says nothing of what its owners want."""
         self._usual_face: str | None = None
 
-    async def put_on_voice(self, connection: Connection, setup: Setup, worn: set[str]) -> bool:
+    async def set_voice(self, connection: Connection, setup: Setup, already_set: set[str]) -> bool:
         """Return False if a better voice may yet appear, as cloud voices do after a boot.
 
-        `worn` remembers the voice that this connection last set, for an API that does not tell.
+        `already_set` remembers what this connection last set, for an API that does not tell.
         """
         current, voices = None, list[Voice]()
         with contextlib.suppress(Refused):
             current, voices = await connection.voices()
         if not voices:
             will_do = not setup.voice and f"({_tag(setup.language)[0]}-" in (current or "")
-            if not (will_do or worn):
-                await self._request_unlisted_voice(connection, setup, worn)
+            if not (will_do or already_set):
+                await self._request_unlisted_voice(connection, setup, already_set)
             return will_do
-        usual = self._usual_voices.get(setup.language)
-        stand_in = next((voice for voice in voices if voice.id == usual), None)
-        stand_in = stand_in or voice_for(setup.language, voices, current)
-        if stand_in is not None:
-            usual = self._usual_voices.setdefault(setup.language, stand_in.id)
-        wanted = setup.voice or usual
-        found = find_voice(wanted, voices, setup.language) if wanted else None
+        by_id = {voice.id: voice for voice in voices}
+        if current in by_id and current != self._borrowed_voice:
+            self._note_choice(by_id[current], by_id)
+        usual_id = self._usual_voices.get(_tag(setup.language)[0])
+        usual = by_id.get(usual_id or "")
+        stand_in = usual or voice_for(setup.language, voices, None)
+        found = find_voice(setup.voice, voices, setup.language) if setup.voice else usual
         if found is None and setup.voice:
             # A robot may have a thousand.
             near = await asyncio.to_thread(near_matches, setup.voice, [v.id for v in voices])
@@ -86,25 +89,34 @@ class Appearance:
                 "Check that it is online, since most voices come from the cloud."
             )
         voice = found or stand_in
-        if voice is not None and voice.id not in ({current} if current else worn):
+        if voice is None:
+            return False
+        self._borrowed_voice = None if voice is usual else voice.id
+        if voice.id not in ({current} if current else already_set):
             await connection.set_voice(voice)
-            worn.clear()
-            worn.add(voice.id)
-        return found is not None
+            already_set.clear()
+            already_set.add(voice.id)
+        return found is not None or (not (setup.voice or usual_id) and _is_neural(voice))
+
+    def _note_choice(self, voice: Voice, available: dict[str, Voice]) -> None:
+        """While the usual voice has yet to load, the one in use is the robot's own stand-in."""
+        language = _tag(voice.language)[0]
+        if self._usual_voices.get(language, voice.id) in available:
+            self._usual_voices[language] = voice.id
 
     async def _request_unlisted_voice(
-        self, connection: Connection, setup: Setup, worn: set[str]
+        self, connection: Connection, setup: Setup, already_set: set[str]
     ) -> None:
         try:
             await connection.request_voice(setup)
-            worn.add(setup.voice or setup.language)
+            already_set.add(setup.voice or setup.language)
         except Refused:
             self._notify(
                 "The robot lists no voices, so it may keep the one it has. Check that it is "
                 "online, and write [voice] name as its web interface does."
             )
 
-    async def put_on_face(self, connection: Connection, setup: Setup) -> None:
+    async def set_face(self, connection: Connection, setup: Setup) -> None:
         """With none asked for, it only takes off one that it put on earlier."""
         if setup.face is None:
             if self._usual_face is not None:
@@ -143,4 +155,8 @@ def _speaks(voice: Voice, language: str) -> bool:
 
 def _rank(voice: Voice, language: str) -> tuple[bool, ...]:
     same_region = _tag(voice.language) == _tag(language)
-    return not _speaks(voice, language), not same_region, "neural" not in voice.id.lower()
+    return not _speaks(voice, language), not same_region, not _is_neural(voice)
+
+
+def _is_neural(voice: Voice) -> bool:
+    return "neural" in voice.id.lower()

@@ -4,15 +4,15 @@ import asyncio
 from functools import partial
 
 from robot_controller.concurrency import now
-from robot_controller.robots.connection import Refused, Unreachable, without_status_words
-from robot_controller.robots.probing.common import (
+from robot_controller.robots.furhat.connection import Refused, Unreachable, without_status_words
+from robot_controller.robots.furhat.remote.connection import RemoteConnection
+from robot_controller.service.doctor.probes.common import (
     BARE_SYMBOLS,
     LONG_SENTENCE,
     MARKUP,
     Questions,
     watch_camera,
 )
-from robot_controller.robots.remote import RemoteConnection
 
 
 class RemoteTrials:

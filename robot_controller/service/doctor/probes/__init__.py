@@ -5,12 +5,12 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from robot_controller.config.robot import RobotSettings
-from robot_controller.robots.connecting import API_NAMES, open_connection
-from robot_controller.robots.connection import Patience, Refused, RobotError
-from robot_controller.robots.probing.realtime import RealtimeTrials
-from robot_controller.robots.probing.remote import RemoteTrials
-from robot_controller.robots.realtime import RealtimeConnection
-from robot_controller.robots.remote import RemoteConnection
+from robot_controller.robots.furhat.apis import API_NAMES, open_connection
+from robot_controller.robots.furhat.connection import Patience, Refused, RobotError
+from robot_controller.robots.furhat.realtime.connection import RealtimeConnection
+from robot_controller.robots.furhat.remote.connection import RemoteConnection
+from robot_controller.service.doctor.probes.realtime import RealtimeTrials
+from robot_controller.service.doctor.probes.remote import RemoteTrials
 
 
 async def probe(

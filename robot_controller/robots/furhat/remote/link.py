@@ -1,6 +1,9 @@
 """The vendor's Remote API client, made safe to await: no retries, no idle threads, no hangs."""
 
+import asyncio
+import contextlib
 import math
+from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
@@ -9,7 +12,7 @@ import urllib3
 from swagger_client.rest import ApiException, RESTClientObject
 
 from robot_controller.concurrency import in_daemon_thread
-from robot_controller.robots.connection import Patience, Refused, Unreachable
+from robot_controller.robots.furhat.connection import Patience, Refused, Unreachable
 
 
 class _PoollessClient(swagger_client.ApiClient):  # type: ignore[misc]
@@ -29,10 +32,13 @@ class _PoollessClient(swagger_client.ApiClient):  # type: ignore[misc]
 
 
 class RemoteLink:
+    """Makes requests, each in a thread of its own, and owns those that outlast their callers."""
+
     def __init__(self, address: str, port: int, patience: Patience) -> None:
         self.patience = patience
         self._url = f"http://{address}:{port}"
         self._api = swagger_client.FurhatApi(_PoollessClient(self._url))
+        self._started: set[asyncio.Task[Any]] = set()
 
     async def call(self, name: str, /, timeout: float | None = None, **parameters: Any) -> Any:
         """Call the client's `furhat_<name>`. If cancelled, the request still runs its course."""
@@ -41,8 +47,8 @@ class RemoteLink:
         method = getattr(self._api, f"furhat_{name}")
         try:
             return await in_daemon_thread(partial(method, _request_timeout=seconds, **parameters))
-        except (urllib3.exceptions.HTTPError, OSError):
-            raise Unreachable("The Remote API does not answer.") from None
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            raise Unreachable("The Remote API does not answer.", error) from None
         except (ApiException, ValueError, TypeError):
             raise Refused(f"The robot did not carry out {name}.") from None
 
@@ -58,6 +64,40 @@ class RemoteLink:
         if not success:
             raise Refused(f"The robot did not carry out {name}.")
 
-    def close(self) -> None:
+    async def tell(self, name: str) -> None:
+        """Make a call whose answer does not matter: a robot may object to a needless stop."""
+        with contextlib.suppress(Refused):
+            await self.call(name)
+
+    def start(self, request: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Begin a blocking request that can be followed after its caller has given up on it."""
+
+        def finished(task: asyncio.Task[Any]) -> None:
+            self._started.discard(task)
+            if not task.cancelled():
+                task.exception()  # `watch` notices a lost robot; nobody else may be waiting
+
+        task = asyncio.create_task(request)
+        self._started.add(task)
+        task.add_done_callback(finished)
+        return task
+
+    async def stop(self, request: asyncio.Task[Any] | None, name: str) -> None:
+        """Each request has its own socket, so a stop can overtake the one it is meant for."""
+        for _ in range(3):
+            await self.tell(name)
+            if await ends_within(request, 0.05):
+                return
+
+    async def aclose(self) -> None:
+        for request in self._started:
+            request.cancel()
         # The manager's `clear` would leave the sockets open until the next full collection.
         self._api.api_client.rest_client.pool_manager.connection_from_url(self._url).close()
+        await asyncio.gather(*self._started, return_exceptions=True)
+
+
+async def ends_within(request: asyncio.Task[Any] | None, seconds: float) -> bool:
+    if request is not None and not request.done():
+        await asyncio.wait([request], timeout=max(seconds, 0))
+    return request is None or request.done()

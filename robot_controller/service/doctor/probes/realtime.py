@@ -10,8 +10,10 @@ from websockets.exceptions import ConnectionClosed
 
 from robot_controller.concurrency import now
 from robot_controller.config.robot import RobotSettings
-from robot_controller.robots.connecting import open_connection
-from robot_controller.robots.probing.common import (
+from robot_controller.robots.furhat.apis import open_connection
+from robot_controller.robots.furhat.realtime.connection import RealtimeConnection
+from robot_controller.robots.furhat.realtime.link import Json, new_request_id
+from robot_controller.service.doctor.probes.common import (
     BARE_SYMBOLS,
     LONG_SENTENCE,
     MARKUP,
@@ -19,8 +21,6 @@ from robot_controller.robots.probing.common import (
     watch_camera,
     yes_or_no,
 )
-from robot_controller.robots.realtime import RealtimeConnection
-from robot_controller.robots.realtime_link import Json, new_request_id
 
 _OPEN_ENDED = {"stop_no_speech": False, "stop_user_end": False, "stop_robot_start": False}
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from robot_controller.robots.connection import (
+from robot_controller.robots.furhat.connection import (
     KeyRefused,
     KeyUnanswered,
     Patience,
@@ -41,6 +41,8 @@ _quiet_logger.setLevel(logging.WARNING)
 
 
 class RealtimeLink:
+    """One WebSocket, with a task that reads it and hands each message to the receivers."""
+
     def __init__(self, socket: ClientConnection, patience: Patience) -> None:
         self.socket, self.patience = socket, patience
         self._receivers: list[Callable[[Json], None]] = []
@@ -138,8 +140,8 @@ async def open_link(
             max_size=MAX_MESSAGE_BYTES,
             logger=_quiet_logger,
         )
-    except (OSError, WebSocketException):
-        raise Unreachable("The Realtime API does not answer.") from None
+    except (OSError, WebSocketException) as error:
+        raise Unreachable("The Realtime API does not answer.", error) from None
     link = RealtimeLink(socket, patience)
     try:
         try:

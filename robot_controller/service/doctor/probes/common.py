@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 from PIL import Image
 
 from robot_controller.concurrency import now
-from robot_controller.robots.connection import Connection
-from robot_controller.robots.waiting import race
+from robot_controller.robots.furhat.connection import Connection
+from robot_controller.robots.furhat.waiting import race
 
 Questions = dict[str, Callable[[], Awaitable[str]]]
 

@@ -1,0 +1,1 @@
+"""The Realtime API: one WebSocket for everything."""

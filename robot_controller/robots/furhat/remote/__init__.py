@@ -1,0 +1,1 @@
+"""The Remote API: blocking HTTP requests, with ZeroMQ feeds beside them."""

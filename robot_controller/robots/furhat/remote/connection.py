@@ -1,0 +1,174 @@
+"""A connection through the Remote API, with the ZeroMQ feed as its camera."""
+
+import asyncio
+import contextlib
+import ipaddress
+import json
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from robot_controller.concurrency import now
+from robot_controller.config.robot import RobotSettings
+from robot_controller.robots.base import Abilities, PeopleSeen, Setup, Transcript
+from robot_controller.robots.furhat.connection import (
+    Connection,
+    Faces,
+    Refused,
+    Target,
+    Voice,
+    without_status_words,
+)
+from robot_controller.robots.furhat.people import Box, numbers, read_box, read_person
+from robot_controller.robots.furhat.remote.feed import read_feed
+from robot_controller.robots.furhat.remote.link import RemoteLink
+from robot_controller.robots.furhat.remote.speech import RemoteSpeech
+from robot_controller.robots.furhat.utterance import Utterance
+
+END_SILENCE = 0.8
+"""The skill engine's default. This API cannot set it."""
+_LONGEST_LISTEN = 60
+_USERS_INTERVAL = 0.3
+_JPEG_START = b"\xff\xd8\xff"
+_SAME_PLACE = 0.4
+"""In metres, between the API's and the feed's account of one person."""
+_FRESH_ANNOTATION = 1.0
+
+
+class RemoteConnection(Connection):
+    api = "remote"
+
+    def __init__(
+        self, link: RemoteLink, address: str, settings: RobotSettings, gestures: set[str]
+    ) -> None:
+        self.link = link
+        self.abilities = Abilities(gestures=frozenset(gestures), queues=True, reports_voice=False)
+        self._address, self._settings = address, settings
+        self._speech = RemoteSpeech(link)
+        self._listen: asyncio.Task[None] | None = None
+        self._frame, self._annotation, self._annotated_at = b"", b"", -math.inf
+
+    async def is_virtual(self) -> bool:
+        """This API does not tell. But the SDK runs on this machine, and has no camera feed."""
+        address = self._address.strip("[]")
+        if not ipaddress.ip_address(address).is_loopback:
+            return False
+        try:
+            async with asyncio.timeout(self.link.patience.answer):
+                _, writer = await asyncio.open_connection(address, self._settings.feed_port)
+        except ConnectionRefusedError:
+            await self.link.tell("get")  # raises if it is the whole robot that is gone
+            return True
+        except OSError:
+            return False
+        writer.close()
+        return False
+
+    async def watch(self) -> NoReturn:
+        while True:
+            with contextlib.suppress(Refused):
+                users = [user.to_dict() for user in await self.link.call("users_get") or () if user]
+                people = (read_person(user, self._box_of(user)) for user in users)
+                self.emit(PeopleSeen(tuple(filter(None, people))))
+            await asyncio.sleep(_USERS_INTERVAL)
+
+    def _box_of(self, user: dict[str, Any]) -> Box | None:
+        """The feed numbers people in its own way, so they are matched by where they stand."""
+        place = numbers(user.get("location"), "x", "z")
+        if not place or now() - self._annotated_at > _FRESH_ANNOTATION:
+            return None
+        try:
+            faces = {
+                math.dist(place, numbers(face["pos"], "x", "z")): face["bbox"]
+                for face in json.loads(self._annotation)["users"]
+            }
+        except (ValueError, KeyError, TypeError, RecursionError):
+            return None
+        nearest = min(faces, default=math.inf)
+        return read_box(faces[nearest], self._frame) if nearest <= _SAME_PLACE else None
+
+    async def stream_camera(self, deliver: Callable[[bytes], None]) -> NoReturn:
+        def receive(part: bytes) -> None:
+            if part.startswith(_JPEG_START):
+                self._frame = part
+                deliver(part)
+            else:
+                self._annotation, self._annotated_at = part, now()
+
+        port, silence = self._settings.feed_port, self.link.patience.answer
+        await read_feed(self._address, port, receive, silence, backlog=8)
+
+    async def stop_camera(self) -> None:
+        """The feed ends with its socket."""
+
+    async def listen(self, setup: Setup) -> None:
+        await self._speech.until_silent()
+        await self.link.tell("listen_stop_post")  # a leftover listen makes the robot deaf
+        # It outlives this call, since a listen that is being stopped may still bring words.
+        self._listen = self.link.start(self._hear(setup.language))
+        await asyncio.shield(self._listen)
+
+    async def _hear(self, language: str) -> None:
+        began = now()
+        success, message = await self.link.status("listen_get", _LONGEST_LISTEN, language=language)
+        text = without_status_words(message)
+        if message == "FAILED" or (text and not success):
+            raise Refused("The robot could not listen.")
+        if text or message != "INTERRUPTED":
+            self.emit(Transcript(text, silence=END_SILENCE if text else 0, listening_since=began))
+
+    async def stop_listening(self) -> None:
+        await self.link.stop(self._listen, "listen_stop_post")
+
+    async def send_text(self, utterance: Utterance, *, queued: bool) -> None:
+        if self._listen is not None and not self._listen.done():
+            await self.link.tell("listen_stop_post")
+        await self._speech.send(utterance, queued=queued)
+
+    async def follow(self, utterance: Utterance) -> None:
+        await self._speech.follow(utterance)
+
+    async def hush(self, utterance: Utterance) -> None:
+        await self._speech.stop()
+
+    async def look(self, target: Target) -> None:
+        if isinstance(target, tuple):
+            await self.link.order("attend_post", location=",".join(map(str, target)))
+        elif target is None:
+            await self.link.order("attend_post", user="CLOSEST")
+        else:
+            await self.link.order("attend_post", userid=target)
+
+    async def gesture(self, name: str) -> None:
+        await self.link.order("gesture_post", name=name)
+
+    async def light(self, colour: str) -> None:
+        red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+        await self.link.order("led_post", red=red, green=green, blue=blue)
+
+    async def voices(self) -> tuple[str | None, list[Voice]]:
+        voices = await self.link.call("voices_get") or ()
+        return None, [Voice(v.name, v.name, v.language or "") for v in voices if v and v.name]
+
+    async def set_voice(self, voice: Voice) -> None:
+        await self.link.order("voice_post", name=voice.id)
+
+    async def request_voice(self, setup: Setup) -> None:
+        if not setup.voice:
+            raise Refused("This API takes a voice only by its name.")
+        await self.link.order("voice_post", name=setup.voice.partition(" (")[0])
+
+    async def faces(self) -> Faces:
+        return Faces()
+
+    async def set_face(self, face: str) -> None:
+        mask, _, character = face.rpartition(" - ")
+        await self.link.order("face_post", mask=mask or "adult", character=character)
+
+    async def rest(self) -> None:
+        await asyncio.gather(
+            self._speech.stop(),
+            self.stop_listening(),
+            self.light("#000000"),
+            return_exceptions=True,
+        )

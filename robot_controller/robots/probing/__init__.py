@@ -1,1 +1,0 @@
-"""The trials behind `doctor --robot`."""
