@@ -59,7 +59,7 @@ class Condition(Section):
 
     def crossed_with(self, other: Self) -> Self:
         """Raises `ValueError` if both set one key, since a factor would then have no effect."""
-        if shared := set(_keys_set(self)) & set(_keys_set(other)) - {"study.prompt"}:
+        if shared := set(keys_set_by(self)) & set(keys_set_by(other)) - {"study.prompt"}:
             hint = "Give each its own `study.prompt`" if "persona" in shared else "Set it in one"
             raise ValueError(f"two factors both set {min(shared)}. {hint}")
         changed = other.applied_to(self)
@@ -97,12 +97,12 @@ def _merged_by_name(below: tuple[Phase, ...], top: tuple[Phase, ...]) -> tuple[P
     return tuple(merged.values())
 
 
-def _keys_set(section: Section) -> Iterator[str]:
+def keys_set_by(section: Section) -> Iterator[str]:
     for key in section.model_fields_set - ({"name"} if isinstance(section, Phase) else set()):
         value = getattr(section, key)
         if key == "phases":
-            yield from (f"{inner} of phase {p.name!r}" for p in value for inner in _keys_set(p))
+            yield from (f"{inner} of phase {p.name!r}" for p in value for inner in keys_set_by(p))
         elif isinstance(value, Section) and key != "persona":
-            yield from (f"{key}.{inner}" for inner in _keys_set(value))
+            yield from (f"{key}.{inner}" for inner in keys_set_by(value))
         else:
             yield key

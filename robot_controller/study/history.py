@@ -23,7 +23,7 @@ _RESUMED = "This session was cut off, and now goes on. Do not start it again."
 class Note(NamedTuple):
     """One line of what happened."""
 
-    kind: Literal["They said", "You said", "You saw", "They showed you", "In short"]
+    kind: Literal["They said", "You said", "You saw", "You had a file", "In short"]
     text: str
 
 

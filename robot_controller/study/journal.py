@@ -126,7 +126,7 @@ class Journal:
                     return
                 attempt.counts |= attempt.bookmark is not None
                 attempt.bookmark = bookmark
-            case TimelineChanged(entry=entry) if note := _note_of(entry):
+            case TimelineChanged(entry=entry) if note := _note_of(event):
                 attempt.counts |= isinstance(entry, entries.Heard)
                 if visit.keeps_words and len(attempt.notes) < MAX_NOTES:
                     attempt.notes.append(note)
@@ -140,17 +140,19 @@ class Journal:
         self._changed.set()
 
 
-def _note_of(entry: entries.Entry | None) -> Note | None:
+def _note_of(change: TimelineChanged) -> Note | None:
     """Each is one line, so that nobody's words can pass for another note."""
-    match entry:
+    match change.entry:
         case entries.Heard(text):
             note = Note("They said", text)
         case entries.Said(text):
             note = Note("You said", text)
-        case entries.SceneNote(text):
+        case entries.SceneNote(text) if not change.replaces:  # Any other repeats earlier notes.
             note = Note("You saw", text)
+        case entries.Attachment(document):
+            note = Note("You had a file", document.name)
         case entries.AttachmentNote(name, text):
-            note = Note("They showed you", f"{name}: {text}")
+            note = Note("You had a file", f"{name}: {text}")
         case entries.Recap(text):
             note = Note("In short", text)
         case _:

@@ -18,6 +18,8 @@ from robot_controller.study.variables import key_of
 _ID, _CONDITION = "participant", "condition"
 _DELIMITERS = ",;\t|"
 _LONGEST_ID = 200
+_NO_PARTICIPANT = re.compile(rf"{_ID}|(grand_)?total:?|```")
+"""In place of an id: the header again, a row of sums, or the end of a table that was pasted."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             ):
                 raise csv.Error('a quotation mark (") is never closed. Close it, or remove it')
             row = _row(header, [_cleaned(cell) for cell in cells])
-            if row and key_of(row.get(_ID, "")) != _ID:
+            if row and not _NO_PARTICIPANT.fullmatch(key_of(row.get(_ID, ""))):
                 yield line, row
             line = start + reader.line_num + 1
     except csv.Error as error:

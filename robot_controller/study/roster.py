@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from robot_controller.commands import NewVisit
-from robot_controller.config.base import read_text_file
 from robot_controller.config.settings import Settings
 from robot_controller.errors import CommandError
 from robot_controller.events import EventBus, Notice
@@ -17,7 +16,12 @@ from robot_controller.study.enrolment import Enrolment
 from robot_controller.study.history import MAX_MEMORY_CHARACTERS, Attempt, History
 from robot_controller.study.journal import Journal
 from robot_controller.study.participants import Participant, look_up, read_participants
-from robot_controller.study.variables import Variables, key_of, templates
+from robot_controller.study.variables import Variables, key_of, needed_in
+
+_CUT_OFF = (
+    "Their session {last} was cut off, and this is session {this}. "
+    "If you meant to resume or repeat it, do so before they speak."
+)
 
 
 @dataclass(frozen=True)
@@ -234,27 +238,13 @@ class Roster:
             raise CommandError(
                 f"The protocol has no phase for session {session}. Repeat or resume their last."
             )
-        if missing := missing_variables(settings, enrolment):
+        variables = Variables(settings, enrolment)
+        if variables.in_use and (missing := variables.lacking(needed_in(settings, session))):
             places = ", ".join(f"{{{key}}}" for key in missing)
             raise CommandError(
                 f"{enrolment.participant!r} has no value for {places}. "
                 "Put it in the participants file, or pass it in `variables`."
             )
-
-
-_CUT_OFF = (
-    "Their session {last} was cut off, and this is session {this}. "
-    "If you meant to resume or repeat it, do so before they speak."
-)
-
-
-def missing_variables(settings: Settings, enrolment: Enrolment) -> list[str]:
-    """The places in a session that a participant has no value for. It reads the persona's file."""
-    persona = settings.persona.text or ""
-    if settings.persona.file:
-        persona = read_text_file(settings.persona.file)
-    texts = [*templates(settings, enrolment.session or 1), persona]
-    return Variables(settings, enrolment).missing_from(texts)
 
 
 def _keyed(variables: Mapping[str, str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
+from robot_controller.config.base import read_text_file
 from robot_controller.config.settings import Settings
 from robot_controller.config.study import Phase
 from robot_controller.study.enrolment import Enrolment
@@ -18,26 +19,25 @@ def key_of(name: str) -> str:
     return "_".join(re.findall(r"[^\s_-]+", unicodedata.normalize("NFKC", name).casefold()))
 
 
-def places_in(texts: Iterable[str]) -> list[str]:
+def _places_in(texts: Iterable[str]) -> list[str]:
     """The keys of the variables that the texts need, each once."""
     found = (place[2] for text in texts for place in _PLACE.finditer(text))
     return list(dict.fromkeys(key_of(name) for name in found if name))
 
 
-def texts_of(phases: Iterable[Phase]) -> Iterator[str]:
+def _texts_of(phases: Iterable[Phase]) -> Iterator[str]:
     for phase in phases:
         yield from filter(None, (phase.say, phase.prompt, phase.until))
         yield from (question.ask for question in phase.questions)
 
 
-def templates(settings: Settings, session: int) -> list[str]:
-    """The texts of a session that may have places, but for the persona."""
-    study = settings.study
-    return [
-        *filter(None, (study.opening, study.closing, study.prompt)),
-        *settings.wizard.lines.values(),
-        *texts_of(settings.phases_in(session)),
-    ]
+def needed_in(settings: Settings, session: int) -> list[str]:
+    """The keys of the variables that a session needs. It reads the persona's file."""
+    study, persona = settings.study, settings.persona
+    own_persona = read_text_file(persona.file) if persona.file else persona.text
+    lines = (own_persona, study.opening, study.closing, study.prompt)
+    phases = _texts_of(settings.phases_in(session))
+    return _places_in([*filter(None, lines), *settings.wizard.lines.values(), *phases])
 
 
 class Variables:
@@ -47,7 +47,7 @@ class Variables:
         self.in_use = bool(
             settings.study.participants
             or enrolment.variables
-            or places_in(texts_of(settings.phases))
+            or _places_in(_texts_of(settings.phases))
         )
         built_in = {
             "participant": enrolment.participant,
@@ -58,8 +58,8 @@ class Variables:
         given = (*built_in.items(), *enrolment.variables.items())
         self._values = {key_of(name): value for name, value in given if value}
 
-    def missing_from(self, texts: Iterable[str]) -> list[str]:
-        return [key for key in places_in(texts) if self.in_use and key not in self._values]
+    def lacking(self, keys: Iterable[str]) -> list[str]:
+        return [key for key in keys if key not in self._values]
 
     def fill(self, text: str) -> str:
         """Values are not searched for places. One that an anonymous visitor lacks is left out."""

@@ -23,6 +23,7 @@ def read(tmp_path, text):
         'participant,first_name,condition\n007,"Zoë, Jr",warm+brief\nP2,"1,50",\n',
         "\ufeffPARTICIPANT;First name;Condition\r\n007;Zoë, Jr;Warm + Brief\r\n;;\r\nP2;1,50\r\n",
         "Participant\n\n;participant;first-name;condition;\n;007;Zoë, Jr;warm+brief;\n;P2;1,50;;",
+        "```csv\nparticipant|first_name|condition\n007|Zoë, Jr|warm+brief\nP2|1,50\nTotal|2\n```",
         "sep=\t\rfirst_name\tparticipant\ttone\tlength\rZoe\u0308, Jr\t007\twarm\tbrief\r1,50\tP2",
         'participant , first_name, condition\n="007" , "Zoë,\nJr", warm+brief\nP2\xa0,"1,50"',
     ],
