@@ -59,7 +59,7 @@ async def gaps(clip, turns):
                     async with running(*(console(link) for _ in range(count))):
                         (result,) = await stand.converse([line], things=False)
                     # Longer prompts take longer, whoever is watching.
-                    prompt = stand.model.pace.per_prompt_token * result.answer_tokens
+                    prompt = stand.model.pace.per_billed_token * result.answer_tokens
                     found[count].append(result.gap - prompt)
     return found
 

@@ -23,25 +23,50 @@ FLAGS = (
 )
 REPLY = "That is a fine question. Let me think about it."
 QUICK = Timing(speed=5)
+PHONE = {"width": 390, "height": 664}
 
 expect.set_options(timeout=30_000)
 
 
 @contextlib.asynccontextmanager
-async def browser_page(*, webcam=True, **options):
+async def browser_page(*, webcam=True, font_size=16, **options):
     """A page whose script errors and breaches of the content policy fail the test."""
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
     assert path, "These tests need Chromium on the PATH."
     permission = "--use-fake-ui-for-media-stream" if webcam else "--deny-permission-prompts"
+    large_text = f"--blink-settings=defaultFontSize={font_size}"
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path, args=[*FLAGS, permission])
-        page = await browser.new_page(**{"viewport": {"width": 1366, "height": 800}} | options)
+        browser = await playwright.chromium.launch(
+            executable_path=path, args=[*FLAGS, permission, large_text]
+        )
+        tabs = await browser.new_context(**{"viewport": {"width": 1366, "height": 800}} | options)
         errors = []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda line: "Policy" in line.text and errors.append(line.text))
-        yield page
+        tabs.on("weberror", lambda error: errors.append(error.error))
+        tabs.on("console", lambda line: "Policy" in line.text and errors.append(line.text))
+        yield await tabs.new_page()
         await browser.close()
         assert errors == []
+
+
+async def everything_on(page):
+    """All its text, hidden or not, and what its fields hold."""
+    values = "[...document.querySelectorAll('input, textarea')].map((field) => field.value)"
+    return f"{await page.content()} {await page.evaluate(values)}"
+
+
+async def drop(page, selector, files):
+    """`files` holds each one's bytes by its name."""
+    transfer = await page.evaluate_handle(
+        """(files) => {
+            const transfer = new DataTransfer();
+            for (const [name, bytes] of files) {
+                transfer.items.add(new File([new Uint8Array(bytes)], name));
+            }
+            return transfer;
+        }""",
+        [[name, list(data)] for name, data in files.items()],
+    )
+    await page.dispatch_event(selector, "drop", {"dataTransfer": transfer})
 
 
 def settings_for(model, **sections):
@@ -92,15 +117,7 @@ class Console:
         await expect(self.page.locator("#state")).to_have_text(text)
 
     async def drop(self, selector, name, data):
-        transfer = await self.page.evaluate_handle(
-            """([name, bytes]) => {
-                const transfer = new DataTransfer();
-                transfer.items.add(new File([new Uint8Array(bytes)], name));
-                return transfer;
-            }""",
-            [name, list(data)],
-        )
-        await self.page.dispatch_event(selector, "drop", {"dataTransfer": transfer})
+        await drop(self.page, selector, {name: data})
 
 
 @contextlib.asynccontextmanager

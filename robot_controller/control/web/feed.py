@@ -1,6 +1,8 @@
 """Turns each event into JSON once, for every open console and for those that open later."""
 
 import dataclasses
+import secrets
+import time
 from collections import deque
 from typing import Any
 
@@ -8,6 +10,7 @@ from robot_controller.content import pictures_in
 from robot_controller.control.web.history import History, Item
 from robot_controller.control.web.sockets import Audience, encode
 from robot_controller.events import (
+    CommandHandled,
     Event,
     HealthChanged,
     Hearing,
@@ -22,25 +25,52 @@ from robot_controller.events import (
 )
 from robot_controller.memory.entries import Attachment, Frame
 
+_ABOUT_VISITS = StatusChanged | VisitEnded
+
 
 class Feed:
+    """Passes the events on to the consoles, and keeps those of the present visitor alone."""
+
     def __init__(self, hello: dict[str, Any]) -> None:
         self.audience = Audience(self._so_far)
         self.history = History()
         self._visit: str | None = None
         self._standing: dict[str, bytes] = {"hello": encode({"type": "hello"} | hello)}
         self._notices: deque[bytes] = deque(maxlen=5)
+        self._awaited: tuple[str | None] | None = None
+        """Whose consent is awaited, if anyone's is. They may have no id."""
+        self.visitor = ""
+        """A random mark that changes whenever a visitor is gone, and pages then forget them."""
+        self._forget()
+
+    def _forget(self) -> None:
+        self.history = History()
+        self._visit = self._awaited = None
+        self._standing.pop("visit", None)
+        self.visitor = secrets.token_hex(8)
+        self._standing["visitor"] = encode({"type": "visitor", "mark": self.visitor})
+        self.audience.tell(self._standing["visitor"])
 
     def _so_far(self) -> list[bytes]:
         earlier = self.history.replay() if self._visit else self._notices
-        return [*self._standing.values(), *earlier]
+        hello, *standing = self._standing.values()
+        return [hello, encode({"type": "clock", "time": time.time()}), *standing, *earlier]
 
     def take(self, event: Event) -> None:
-        if isinstance(event, ModelCalled):
+        match event:
+            case VisitStarted():
+                self._visit, self._awaited = event.visit, None
+            case VisitEnded():
+                self._forget()
+            case StatusChanged():
+                self._follow_consent(event)
+            case ModelCalled():
+                return
+            case CommandHandled(command="new_visit", ok=False):
+                event = dataclasses.replace(event, arguments={}, error=None)  # it names another
+        of_visit = getattr(event, "visit", None)
+        if of_visit not in (None, self._visit) and not isinstance(event, _ABOUT_VISITS):
             return
-        if isinstance(event, VisitStarted | VisitEnded):
-            self._visit = event.visit if isinstance(event, VisitStarted) else None
-            self.history = History()
         item = _item_of(event)
         self.audience.tell(item.data)
         match event:
@@ -50,12 +80,18 @@ class Feed:
                 self._standing[event.component] = item.data
             case VisitStarted():
                 self._standing["visit"] = item.data
-            case VisitEnded():
-                self._standing.pop("visit", None)
             case Notice(subject=None) if self._visit is None:
                 self._notices.append(item.data)
             case _ if self._visit and getattr(event, "visit", self._visit) == self._visit:
                 self._keep(event, item)
+
+    def _follow_consent(self, status: StatusChanged) -> None:
+        if status.visit or self._visit:
+            return
+        awaited = (status.participant,) if status.participant or status.state == "consent" else None
+        if self._awaited not in (None, awaited):
+            self._forget()
+        self._awaited = awaited
 
     def _keep(self, event: Event, item: Item) -> None:
         match event:

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from aiohttp import web
@@ -17,20 +17,27 @@ SILENCE_DEADLINE = 20.0
 
 
 class Orders:
-    def __init__(self, send: Send) -> None:
+    """Carries out requests, unless the visitor whom they were meant for has gone meanwhile."""
+
+    def __init__(self, send: Send, visitor: Callable[[], str]) -> None:
         self._send = send
+        self._visitor = visitor
         self._uploads = asyncio.Semaphore(UPLOADS_AT_ONCE)
 
     async def command(self, request: web.Request) -> web.Response:
-        return await self._carry_out(await read_json(request))
+        return await self._carry_out(await read_json(request), request.query.get("visitor"))
 
     async def upload(self, request: web.Request) -> web.Response:
         name = request.query.get("name", "upload")
+        visitor = request.query.get("visitor", self._visitor())
         async with self._uploads:
             data = await read_body(request, MAX_BYTES, f"{name} is over the limit of 50 MB.")
-            return await self._carry_out({"command": "attach", "source": name, "data": data})
+            order = {"command": "attach", "source": name, "data": data}
+            return await self._carry_out(order, visitor)
 
-    async def _carry_out(self, data: Mapping[str, Any]) -> web.Response:
+    async def _carry_out(self, data: Mapping[str, Any], visitor: str | None) -> web.Response:
+        if visitor not in (None, self._visitor()):
+            raise web.HTTPConflict(text="The visit ended before that arrived.")
         try:
             await self._send(parse_command(data), "web")
         except CommandError as error:

@@ -20,6 +20,7 @@ from robot_controller.control.web.guard import Guard
 from robot_controller.control.web.link import Link
 from robot_controller.control.web.orders import Orders
 from robot_controller.control.web.pages import files_in
+from robot_controller.control.web.participants import Participants, Roster
 from robot_controller.events import EventBus, Notice
 
 STATIC = Path(__file__).with_name("static")
@@ -45,6 +46,7 @@ class WebServer:
         preview: Callable[[], Awaitable[bytes | None]],
         metrics: Rendering,
         alive: Callable[[], bool],
+        roster: Roster | None = None,
     ) -> None:
         self._settings = settings.web
         self._bus = bus
@@ -58,10 +60,11 @@ class WebServer:
             {
                 "conditions": list(settings.conditions),
                 "languages": [*LANGUAGES, *settings.languages],
-                "lines": list(settings.wizard.lines.items()),
-                "gestures": list(settings.wizard.gestures.items()),
+                **_prepared(settings),
+                "prepared": {n: _prepared(settings.for_condition(n)) for n in settings.conditions},
                 "requires_consent": settings.study.require_consent,
                 "has_broker": settings.mqtt.host is not None,
+                "has_roster": roster is not None,
                 "loads_model": settings.model.provider == "embedded",
                 "max_upload": MAX_BYTES,
             }
@@ -69,7 +72,7 @@ class WebServer:
         self._page = (STATIC / "index.html").read_text(encoding="utf-8")
         self.listening = asyncio.Event()
         """Set once the link works."""
-        orders = Orders(send)
+        orders = Orders(send, lambda: self._feed.visitor)
         self._routes = [
             web.get("/", self._index),
             web.get("/events", self._feed.audience.serve),
@@ -79,6 +82,7 @@ class WebServer:
             web.post("/commands", orders.command),
             web.post("/attachments", orders.upload),
             files_in(STATIC, "/static"),
+            *(Participants(roster).routes if roster else ()),
         ]
 
     @property
@@ -177,6 +181,12 @@ class WebServer:
     async def _prompt(self, request: web.Request) -> web.Response:
         prompt = self._feed.prompt(request.match_info["visit"], request.match_info["turn"])
         return _found(prompt, "application/json")
+
+
+def _prepared(settings: Settings) -> dict[str, list[tuple[str, str]]]:
+    """As pairs, since a browser would sort an object's numeric keys."""
+    wizard = settings.wizard
+    return {"lines": list(wizard.lines.items()), "gestures": list(wizard.gestures.items())}
 
 
 def _found(body: bytes | None, content_type: str) -> web.Response:

@@ -84,6 +84,18 @@ async def test_nothing_of_a_visit_is_kept_once_it_ends(start_site):
         assert (await site.ask(f"pictures/{picture(b'face').id}"))[0] == 404
 
 
+async def test_open_consoles_are_not_told_of_another_visitor(start_site):
+    async with start_site() as site:
+        await site.publish(STARTED, ENDED, VisitStarted("next", None, None, {}))
+        async with site.connect() as socket:
+            await socket.receive_json()
+            site.bus.publish(Hearing("v", "I am Zoë"))
+            site.bus.publish(CommandHandled("next", "new_visit", "web", False, {}, "No Zoë."))
+            while not (batch := await socket.receive_json()):
+                pass
+        assert [(each["type"], each["error"]) for each in batch] == [("command_handled", None)]
+
+
 async def test_open_consoles_hear_of_the_visit_that_a_shutdown_ends(start_site):
     async with start_site() as site:
         socket = await site.connect()

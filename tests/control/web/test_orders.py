@@ -1,8 +1,10 @@
+import asyncio
 import io
 
 from robot_controller.attachments.limits import MAX_BYTES
 from robot_controller.commands import Attach, Steer
 from robot_controller.errors import CommandError
+from robot_controller.events import VisitEnded, VisitStarted
 
 
 async def test_a_command_is_carried_out_or_refused_with_its_reason(start_site):
@@ -12,6 +14,28 @@ async def test_a_command_is_carried_out_or_refused_with_its_reason(start_site):
         assert site.commands == [(Steer(text="Kort, tack.", keep=True), "web")]
         site.refusal = CommandError("Not now.")
         assert await site.ask("commands", "POST", json=order) == (400, b"Not now.")
+
+
+async def test_what_was_meant_for_one_visitor_never_reaches_the_next(start_site):
+    begun, ended = asyncio.Event(), asyncio.Event()
+
+    async def slowly():
+        yield bytes(40_000_000)  # more than the sockets hold, so the server has begun to read
+        begun.set()
+        await ended.wait()
+        yield b"the rest"
+
+    async with start_site() as site:
+        await site.publish(VisitStarted("v", None, None, {}))
+        (mark,) = [each["mark"] for each in await site.so_far() if each["type"] == "visitor"]
+        upload = asyncio.create_task(site.ask("attachments", "POST", data=slowly()))
+        await begun.wait()
+        await site.publish(VisitEnded("v", "left", 0, 1), VisitStarted("next", None, None, {}))
+        ended.set()
+        assert (await upload)[0] == 409
+        answer = await site.ask(f"commands?visitor={mark}", "POST", json={"command": "consent"})
+        assert answer == (409, b"The visit ended before that arrived.")
+        assert site.commands == []
 
 
 async def test_malformed_commands_are_refused(start_site):

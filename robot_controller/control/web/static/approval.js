@@ -1,43 +1,92 @@
-// A reply that waits for the operator.
+// A reply that waits for the operator. Once they are at work on it, only they change the field.
 import { send } from "./api.js";
-import { $, onSubmit } from "./dom.js";
+import { $, el, onSubmit, wipe, words } from "./dom.js";
 import { on } from "./events.js";
 
 const form = $("#approval");
 const field = $("#proposal");
 let proposed = null;
+let waiting = false;
+/** The text that the field was last filled with. */
+let original = "";
 
-function fit() {
+const pending = () => (waiting ? proposed : null);
+const atWork = () => field.value !== original || document.activeElement === field;
+
+function fill(text) {
+  field.value = original = text;
+}
+
+function show() {
+  const reply = pending();
+  if (!atWork()) fill(reply?.text ?? "");
+  const replaced = reply && reply.text !== original;
+  const calls = reply?.calls ?? [];
+  form.hidden = !reply && !atWork();
+  $("#withdrawn").hidden = Boolean(reply);
+  $("#newer").hidden = !replaced;
+  $("#newer span").textContent = replaced ? reply.text : "";
+  $("#accept").textContent = reply ? "Accept" : "Say it";
+  $("#regenerate").disabled = !reply;
+  $("#calls").hidden = calls.length === 0;
+  $("#calls p").textContent =
+    field.value === reply?.text ? "Accepting it also runs:" : "An edited reply does not run:";
+  $("#calls ul").replaceChildren(...calls.map((call) => el("li", words("code", call))));
+  field.required = calls.length === 0;
   field.style.height = "auto";
   field.style.height = `${field.scrollHeight + 2}px`;
 }
 
+function dropEdit() {
+  fill("");
+  field.blur();
+  show();
+}
+
 on("status_changed", ({ state }) => {
-  form.hidden = state !== "approval";
-  fit();
+  waiting = state === "approval";
+  show();
 });
 
 on("reply_proposed", (event) => {
-  // A reconnection repeats the proposal, and must not undo an edit.
-  if (event.time !== proposed?.time) field.value = event.text;
   proposed = event;
-  fit();
+  show();
 });
 
-on("visit_ended", () => {
-  form.reset();
+// The focus stays, or the rest of a sentence would be taken for hotkeys.
+on("forget", () => {
   proposed = null;
+  original = "";
+  field.removeEventListener("blur", show);
+  wipe(field);
+  field.addEventListener("blur", show);
+  show();
 });
 
-onSubmit(form, () => {
-  const edited = field.value === proposed.text ? undefined : field.value;
-  field.blur();
-  send("approve", { proposal: proposed.proposal, text: edited });
+onSubmit(form, async () => {
+  const [reply, text] = [pending(), field.value];
+  const edited = text === reply?.text ? undefined : text;
+  const sent = reply ? send("approve", { proposal: reply.proposal, text: edited }) : send("say", { text });
+  if ((await sent) && field.value === text) dropEdit();
 });
 
 $("#edit").addEventListener("click", () => field.focus());
+$("#use-newer").addEventListener("click", dropEdit);
 
-field.addEventListener("input", fit);
+$("#regenerate").addEventListener("click", () => {
+  dropEdit();
+  send("regenerate");
+});
+
+$("#discard").addEventListener("click", () => {
+  if (pending()) send("stop");
+  dropEdit();
+});
+
+// Losing the focus can change the field, which must not happen in the middle of a click.
+form.addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());
+field.addEventListener("blur", show);
+field.addEventListener("input", show);
 
 field.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;

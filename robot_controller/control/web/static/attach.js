@@ -1,5 +1,5 @@
 // Files that are chosen, dropped or pasted.
-import { inTurn, post } from "./api.js";
+import { upload } from "./api.js";
 import { $ } from "./dom.js";
 import { onDrop } from "./drops.js";
 import { on } from "./events.js";
@@ -8,25 +8,21 @@ import { complain } from "./toasts.js";
 let limit = Infinity;
 on("hello", ({ max_upload }) => (limit = max_upload));
 
-function upload(files) {
+function attach(files) {
   for (const file of files) {
-    if (file.size > limit) {
-      complain(`${file.name} is over the limit of 50 MB.`);
-    } else {
-      const path = `attachments?${new URLSearchParams({ name: file.name })}`;
-      inTurn(() => post(path, file), `Reading ${file.name}…`);
-    }
+    if (file.size > limit) complain(`${file.name} is over the limit of 50 MB.`);
+    else upload(file);
   }
 }
 
 $("#attach").addEventListener("click", () => $("#files").click());
 
 $("#files").addEventListener("change", ({ target }) => {
-  upload([...target.files]);
+  attach([...target.files]);
   target.value = "";
 });
 
-onDrop(document.body, upload);
+onDrop(document.body, attach);
 
 addEventListener("paste", (event) => {
   const { files, types } = event.clipboardData;
@@ -34,5 +30,5 @@ addEventListener("paste", (event) => {
   const isText = types.includes("text/plain") && types.includes("text/html");
   if (files.length === 0 || isText) return;
   event.preventDefault();
-  upload([...files]);
+  attach([...files]);
 });

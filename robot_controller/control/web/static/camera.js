@@ -2,6 +2,7 @@
 import { $, sleep } from "./dom.js";
 
 const FRAME_EVERY = 150;
+const OFF = { paused: "Camera and microphone are off", resting: "Off outside the opening hours" };
 const view = $("#view");
 
 async function nextFrame() {
@@ -12,8 +13,7 @@ async function nextFrame() {
 function show(frame) {
   view.hidden = !frame;
   $("#no-view").hidden = Boolean(frame);
-  $("#no-view").textContent =
-    document.body.dataset.state === "paused" ? "Camera and microphone are off" : "No picture";
+  $("#no-view").textContent = OFF[document.body.dataset.state] ?? "No picture";
   if (!frame) return;
   Object.assign(view, { width: frame.width, height: frame.height });
   view.getContext("bitmaprenderer").transferFromImageBitmap(frame);

@@ -1,6 +1,6 @@
 // The line for typing: as the visitor, as the robot, or to the model.
-import { send, sendInTurn } from "./api.js";
-import { $, onSubmit } from "./dom.js";
+import { send, sendFrom, sendInTurn } from "./api.js";
+import { $, onSubmit, wipe } from "./dom.js";
 import { on } from "./events.js";
 
 const HINTS = {
@@ -26,11 +26,19 @@ function sendTyped(typed) {
   return send(kind.value, { text: typed });
 }
 
-onSubmit(form, async () => {
-  const typed = text.value.trim();
-  if (!typed) return;
-  text.value = "";
-  if (!(await sendTyped(typed))) text.value = `${typed} ${text.value}`.trim();
+onSubmit(form, () => {
+  if (text.value.trim()) sendFrom(text, sendTyped);
+});
+
+$("#speak-now").addEventListener("click", () => {
+  if (kind.value !== "steer") send("speak_now");
+  else sendFrom(text, (typed) => send("speak_now", { text: typed || undefined }));
+});
+
+on("forget", () => {
+  wipe(text);
+  keep.checked = false;
+  showKind();
 });
 
 form.addEventListener("change", showKind);

@@ -1,6 +1,6 @@
 // The visit's timeline, in the order that the model is given it.
 import { $, count } from "./dom.js";
-import { asideNode, describeCommand, entryNode } from "./entries.js";
+import { asideNode, describeCommand, entryNode, toolNode } from "./entries.js";
 import { on } from "./events.js";
 import { turnNode } from "./turns.js";
 
@@ -12,6 +12,8 @@ const ENDINGS = {
   limit: "the study's limit",
   operator: "by the operator",
   shutdown: "shutdown",
+  withdrawn: "consent was withdrawn",
+  goodbye: "they said goodbye",
 };
 
 const log = $("#log");
@@ -63,7 +65,8 @@ function retire(row, successor) {
 on("timeline_changed", ({ entry, replaces, time, replayed }) => {
   const replaced = replaces.map((id) => rows.get(id)).filter(Boolean);
   for (const id of replaces) rows.delete(id);
-  if (entry) {
+  // A tool's use has its row from `tool_called`, which also says how it went.
+  if (entry && entry.type !== "tool_use") {
     rows.set(entry.id, entryNode(entry, time));
     place(rows.get(entry.id), entry);
     if (entry.type === "said") lastSaid = rows.get(entry.id);
@@ -86,7 +89,7 @@ on("turn_finished", (turn) => {
   lastSaid = null;
 });
 
-on("hello visit_started visit_ended", ({ type }) => {
+on("hello visit_started forget", ({ type }) => {
   log.replaceChildren();
   rows.clear();
   lastSaid = null;
@@ -98,6 +101,8 @@ on("visit_started", ({ time }) => remark("Visit started", time));
 on("visit_ended", ({ reason, turns, time }) => {
   remark(`Visit ended after ${count(turns, "turn")}: ${ENDINGS[reason]}`, time);
 });
+
+on("tool_called", (call) => place(toolNode(call)));
 
 on("notice", ({ text, subject, time }) => {
   remark(subject && !text.includes(subject) ? `${subject}: ${text}` : text, time);

@@ -15,11 +15,28 @@ export const words = (selector, text) => Object.assign(el(selector, text), { dir
 export const button = (selector, onclick, ...children) =>
   Object.assign(el(selector, ...children), { type: "button", onclick });
 
+/** While a promise from the handler is pending, the form is not submitted again. */
 export function onSubmit(form, handler) {
-  form.addEventListener("submit", (event) => {
+  let underWay = false;
+  form.addEventListener("submit", async (event) => {
     event.preventDefault();
-    handler(form.elements);
+    if (underWay) return;
+    underWay = true;
+    try {
+      await handler(form.elements);
+    } finally {
+      underWay = false;
+    }
   });
+}
+
+/** Empty a field so that Undo cannot fill it again. A browser forgets one that leaves the page. */
+export function wipe(field) {
+  const [hadFocus, parent, next] = [document.activeElement === field, field.parentNode, field.nextSibling];
+  field.value = "";
+  field.remove();
+  parent.insertBefore(field, next);
+  if (hadFocus) field.focus();
 }
 
 /** Fill a select from `[value, label]` pairs. If they are the same, an open list stays open. */

@@ -6,7 +6,10 @@ function thumbnail(id, title) {
   return button("button.thumbnail", () => showPicture(id, title), picture(id, title));
 }
 
-const speech = (kind, who, text) => el(`li.${kind}`, el("span.unseen", who), words("p.bubble", text));
+function speech(kind, role, { text, speaker }) {
+  const who = speaker ? el("span.label", speaker) : el("span.unseen", role);
+  return el(`li.${kind}`, who, words("p.bubble", text));
+}
 
 function note(label, text) {
   return el("li.note", el("div.folded"), el("div", el("span.label", label), words("p", text)));
@@ -19,8 +22,8 @@ function attachment({ document: { name, pages }, picture: id }) {
 }
 
 const ENTRIES = {
-  heard: ({ text }) => speech("heard", "Visitor:", text),
-  said: ({ text }) => speech("said", "Robot:", text),
+  heard: (entry) => speech("heard", "Visitor:", entry),
+  said: (entry) => speech("said", "Robot:", entry),
   frame: (entry, time) => el("li.frame", thumbnail(entry.picture, `Keyframe at ${clock(time)}`)),
   scene_note: ({ text }) => note("Scene note", text),
   fact: ({ text }) => note("Note", text),
@@ -31,10 +34,26 @@ const ENTRIES = {
 
 export const entryNode = (entry, time) => ENTRIES[entry.type](entry, time);
 
+export function toolNode({ name, ok, seconds, arguments: given, result }) {
+  const summary = el(
+    "summary",
+    el("span.label", "Tool"),
+    words("code", `${name} ${given}`),
+    el("span.hint", `${seconds.toFixed(2)} s`),
+    !ok && el("span.flag", "failed"),
+  );
+  return el("li.tool", Object.assign(el("details", summary, words("p", result)), { open: !ok }));
+}
+
 export const asideNode = (text, time) => el("li.aside", el("time", clock(time)), words("span", text));
 
 const ACTIONS = {
   steer: ({ text }) => (text ? `Steered: ${text}` : "Steering cleared"),
+  speak_now: ({ text }) => (text ? `Asked to speak now: ${text}` : "Asked to speak now"),
+  next: () => "Next",
+  back: () => "Back",
+  look: () => "Gaze directed",
+  light: ({ colour }) => `Light: ${colour ?? "automatic"}`,
   stop: () => "Stopped",
   pause: () => "Paused",
   resume: () => "Resumed",
@@ -45,7 +64,7 @@ const ACTIONS = {
 };
 
 /** Nothing for a command whose effect shows by itself. */
-export function describeCommand({ command, ok, origin, arguments: fields }) {
-  const text = ok && ACTIONS[command]?.(fields);
+export function describeCommand({ command, ok, error, origin, arguments: fields }) {
+  const text = ok ? ACTIONS[command]?.(fields) : error && `Refused: ${error}`;
   return text && (origin === "web" ? text : `${text} (${origin})`);
 }

@@ -1,4 +1,5 @@
 // A key works whichever visible control names it in `aria-keyshortcuts`.
+// Any other letter starts a sentence in the text line, so that its later letters are no hotkeys.
 import { $ } from "./dom.js";
 
 const TYPING = "textarea, input:not([type=radio], [type=checkbox])";
@@ -7,11 +8,13 @@ const controls = () => [...document.querySelectorAll("[aria-keyshortcuts]")];
 const same = (one, other) => one.toLowerCase() === other.toLowerCase();
 /** The controls that each key still held down has worked. */
 const held = new Map();
+const builtIn = new Map(controls().map((control) => [control, keyOf(control)]));
 
-/** Take keys away from the built-in controls. */
+/** Take these keys away from the built-in controls, and give the others back. */
 export function claimKeys(keys) {
-  for (const control of controls()) {
-    if (keys.some((key) => same(key, keyOf(control)))) control.removeAttribute("aria-keyshortcuts");
+  for (const [control, own] of builtIn) {
+    if (keys.some((key) => same(key, own))) control.removeAttribute("aria-keyshortcuts");
+    else control.setAttribute("aria-keyshortcuts", own);
   }
 }
 
@@ -23,15 +26,19 @@ function controlsFor(key) {
 
 addEventListener("keydown", (event) => {
   const { key, target } = event;
-  if (!key || event.ctrlKey || event.metaKey || event.altKey || $("#inspector").open) return;
+  if (!key || event.ctrlKey || event.metaKey || event.altKey || $("dialog[open]")) return;
   if (target.matches(TYPING)) {
     if (key === "Escape" && !event.isComposing) target.blur();
     return;
   }
   const chosen = controlsFor(key === " " ? "Space" : key);
-  // In a list, an E pressed with no reply to edit would pick English.
-  const mistimed = target.matches("select") && controls().some((each) => same(keyOf(each), key));
+  // An E pressed with no reply to edit must neither start a sentence nor, in a list, pick English.
+  const inList = target.matches("select");
+  const mistimed =
+    (inList || document.body.dataset.mode === "approve") &&
+    controls().some((each) => same(keyOf(each), key));
   if (chosen.length || (mistimed && key !== "Escape")) event.preventDefault();
+  else if (!inList && /^\p{L}$/u.test(key)) $("#text").focus();
   if (event.repeat) return;
   held.set(event.code, chosen);
   for (const control of chosen) {

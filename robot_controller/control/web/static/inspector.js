@@ -38,4 +38,4 @@ export async function showTurn({ visit, turn }, details) {
 
 dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
 dialog.addEventListener("close", () => dialog.open || $("#inspected").replaceChildren());
-on("visit_ended", () => dialog.close());
+on("forget", () => dialog.close());

@@ -21,5 +21,5 @@ on("timeline_changed", ({ entry }) => {
   if (entry?.type === "said") show(speaking, "");
 });
 
-on("hello visit_started visit_ended turn_finished", () => show(speaking, ""));
-on("hello visit_started visit_ended", () => show(hearing, ""));
+on("hello forget turn_finished", () => show(speaking, ""));
+on("hello forget", () => show(hearing, ""));

@@ -22,4 +22,4 @@ const keepUp = () => latest.hidden && toEnd();
 new ResizeObserver(keepUp).observe(scroller);
 new MutationObserver(keepUp).observe($("#entries"), { childList: true, subtree: true });
 latest.addEventListener("click", toEnd);
-on("hello visit_started visit_ended", toEnd);
+on("hello visit_started forget", toEnd);

@@ -11,6 +11,8 @@ const STATES = {
   thinking: "Thinking",
   approval: "Waiting for approval",
   speaking: "Speaking",
+  waiting: "Waiting for the robot",
+  resting: "Closed for now",
   paused: "Paused",
   starting: "Starting",
   offline: "Offline",
@@ -21,7 +23,11 @@ const PARTS = {
   model: "Model",
   fallback_model: "Fallback model",
   summary_model: "Summary model",
+  voice: "Voice",
+  tools: "Tools",
+  knowledge: "Knowledge",
   broker: "Broker",
+  ros: "ROS 2",
   records: "Records",
   web: "Console",
 };
@@ -30,16 +36,17 @@ const health = new Map();
 let status = null;
 
 function showState(state) {
+  if (document.body.dataset.state === state) return;
   document.body.dataset.state = state;
   $("#state").textContent = STATES[state];
 }
 
-/** The dialogue waits for words even while none can reach it. */
+/** The dialogue waits for words even while none can reach it, and learns late that none sound. */
 function showStatus() {
   if (!status) return;
   const { state, microphone } = status;
-  const waiting = state === "idle" || state === "listening";
-  if (waiting && health.get("robot").ok === false) showState("unreachable");
+  const needsRobot = ["idle", "listening", "speaking"].includes(state);
+  if (needsRobot && health.get("robot").ok === false) showState("unreachable");
   else showState(state === "listening" && microphone === "closed" ? "deaf" : state);
 }
 

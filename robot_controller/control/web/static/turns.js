@@ -1,5 +1,5 @@
 // A turn's stage timings and tokens.
-import { button, count, el } from "./dom.js";
+import { button, count, el, words } from "./dom.js";
 import { showTurn } from "./inspector.js";
 
 /** Each stage by the timing that ends it. */
@@ -9,6 +9,14 @@ const STAGES = {
   first_sentence: "First sentence",
   first_sound: "Until sound",
 };
+const KINDS = {
+  greeting: "Greeting",
+  line: "The study's line",
+  operator: "From the operator",
+  remark: "Spoke first",
+  repair: "Asked them to speak",
+};
+const DECISIONS = { accepted: "Accepted", edited: "Edited", discarded: "Discarded" };
 const FULL_BAR_SECONDS = 2.5;
 
 const seconds = (value) => `${value.toFixed(2)} s`;
@@ -59,24 +67,30 @@ function details({ timings, usage, model, requests, generated, spoken }, stages)
   ];
 }
 
+const pagesOf = (name, pages) =>
+  words("span", `${name}, ${pages.length === 1 ? "page" : "pages"} ${pages.join(", ")}`);
+
 export function turnNode(turn) {
   const stages = stagesOf(turn.timings);
   const gap = turn.timings.first_sound;
-  const timed = gap !== null && turn.kind !== "operator" && turn.kind !== "line";
+  const timed = gap !== null && ["answer", "greeting"].includes(turn.kind);
   const tokens = turn.usage.prompt_tokens + turn.usage.completion_tokens;
   const flags = [
     turn.outcome !== "spoken" && turn.outcome,
     turn.fault?.replaceAll("_", " "),
     turn.fallback && "fallback model",
   ];
+  const labels = [KINDS[turn.kind], turn.speaker && `To ${turn.speaker}`, DECISIONS[turn.decision]];
+  const pages = Object.entries(turn.pages).filter(([, numbers]) => numbers.length > 0);
   const inspect = () => showTurn(turn, details(turn, stages));
   return el(
     "li.turn",
     timed && bar(stages),
     timed && el("strong", seconds(gap)),
-    { operator: "From the operator", line: "The study's line" }[turn.kind],
+    ...labels.map((label) => label && el("span", label)),
     tokens > 0 && el("span", count(tokens, "token")),
     ...flags.map((flag) => flag && el("span.flag", flag)),
+    ...pages.map(([name, numbers]) => pagesOf(name, numbers)),
     turn.shown && button("button.link", inspect, "What the model saw"),
   );
 }

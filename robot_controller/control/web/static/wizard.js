@@ -1,9 +1,11 @@
 // The wizard's mode, prepared lines, gestures and markers.
-import { send } from "./api.js";
-import { $, button, el, onSubmit, setOptions, words } from "./dom.js";
+import { send, sendFrom } from "./api.js";
+import { $, button, el, onSubmit, setOptions, wipe, words } from "./dom.js";
 import { on } from "./events.js";
 import { claimKeys } from "./hotkeys.js";
 
+let hello = null;
+let shown = null;
 let mode = "automatic";
 const showMode = () => ($(`#mode [value=${mode}]`).checked = true);
 
@@ -13,16 +15,26 @@ function prepared(key, label, onclick) {
   return node;
 }
 
-on("hello", ({ lines, gestures }) => {
+/** A condition may have lines and gestures of its own. */
+function showPrepared(condition) {
+  const wanted = Object.hasOwn(hello.prepared, condition ?? "") ? hello.prepared[condition] : hello;
+  if (wanted === shown) return;
+  const { lines, gestures } = (shown = wanted);
   claimKeys([...lines, ...gestures].map(([key]) => key));
   $("#prepared").replaceChildren(
     ...lines.map(([key, text]) => prepared(key, words("span", text), () => send("say", { text }))),
     ...gestures.map(([key, name]) => prepared(key, el("em", name), () => send("gesture", { name }))),
   );
+}
+
+on("hello", (event) => {
+  hello = event;
+  showPrepared(null);
 });
 
 on("status_changed", (status) => {
-  mode = status.mode;
+  showPrepared(status.condition);
+  mode = document.body.dataset.mode = status.mode;
   showMode();
   $("#gesture").hidden = status.gestures.length === 0;
   setOptions($("#gesture select"), status.gestures.map((name) => [name, name]));
@@ -35,9 +47,9 @@ $("#mode").addEventListener("change", async ({ target }) => {
 onSubmit($("#gesture"), ({ gesture }) => send("gesture", { name: gesture.value }));
 
 // Left as it was, the field would swallow the next hotkey and mislabel the next marker.
-onSubmit($("#marker"), async ({ label }) => {
-  const text = label.value.trim();
-  label.value = "";
+onSubmit($("#marker"), ({ label }) => {
   label.blur();
-  if (!(await send("marker", { text: text || undefined }))) label.value ||= text;
+  sendFrom(label, (text) => send("marker", { text: text || undefined }));
 });
+
+on("forget", () => wipe($("#marker input")));
