@@ -4,6 +4,7 @@ import os
 import socket
 import stat
 import sys
+from pathlib import Path
 from typing import Any, TypeVar
 
 from robot_controller.config.base import Section
@@ -31,14 +32,18 @@ def _input_is_piped() -> bool:
     return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
 
 
-def for_demo(settings: Settings) -> tuple[Settings, str]:
-    """The settings with the demo's own defaults, and a sentence on which model answers."""
+def for_demo(settings: Settings, scratch: Path) -> tuple[Settings, str]:
+    """The settings with the demo's own defaults, and a sentence on which model answers.
+
+    Unless the settings ask for records, what a controller keeps between runs goes to `scratch`.
+    """
     model, sentence = _choose_model(settings.model)
     patience = {} if model.is_hosted else {"greeting_wait": 15.0}
+    records = {} if "records" in settings.model_fields_set else {"enabled": False, "dir": scratch}
     changes = {
         "model": model,
         "visits": _with_defaults(settings.visits, silence=900.0, **patience),
-        "records": _with_defaults(settings.records, enabled="records" in settings.model_fields_set),
+        "records": _with_defaults(settings.records, **records),
         "web": _on_a_free_port(settings.web),
     }
     return settings.model_copy(update=changes), sentence

@@ -39,18 +39,22 @@ class Lens:
         self._footage = footage
         self._source_since = -math.inf
         self._shown_at = -math.inf
+        self._still = False
+        """The source is a picture, which stays in view when its page is closed or reloaded."""
         self._shown = asyncio.Event()
         self._eyes = eyes
         eyes.advice = _NOTHING
 
-    def show(self, jpeg: bytes, since: float) -> None:
+    def show(self, jpeg: bytes, since: float, *, still: bool = False) -> None:
         """Take a browser's frame. `since` is when its source started."""
         if self._takes(since):
+            self._still = still
             self._furhat.show(jpeg)
             self._go_live()
 
     def _takes(self, since: float) -> bool:
-        if since < self._source_since and now() - self._shown_at < _STALE_AFTER / 2:
+        sending = self._still or now() - self._shown_at < _STALE_AFTER / 2
+        if since < self._source_since and sending:
             return False
         self._source_since, self._shown_at = since, now()
         return True
@@ -69,7 +73,7 @@ class Lens:
         while True:
             await self._shown.wait()
             self._shown.clear()
-            if not await wait_at_most(self._shown, _STALE_AFTER):
+            if not await wait_at_most(self._shown, _STALE_AFTER) and not self._still:
                 self._furhat.set_camera("dead")
 
     async def _play_unless_paused(self) -> None:

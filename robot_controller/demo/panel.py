@@ -29,12 +29,15 @@ class Panel:
         self._lens = lens
         self._in_browser = in_browser
         self._audience = Audience(self._so_far)
+        self._tabs: list[str] = []
+        """The open pages. The first one speaks."""
 
     def add_to(self, server: WebServer) -> None:
         routes = [
             web.get("/demo/actions", self._actions),
             web.post("/demo/frame", self._frame),
             web.post("/demo/arrive", self._arrive),
+            web.post("/demo/speak-here", self._speak_here),
             files_in(STATIC, "/demo/static"),
         ]
         server.extend(routes, (STATIC / "panel.html").read_text(encoding="utf-8"))
@@ -47,12 +50,23 @@ class Panel:
     def _so_far(self) -> list[bytes]:
         state = [{"kind": kind, "text": text} for kind, text in self._furhat.state.items()]
         hello = {"kind": "hello", "wants_webcam": self._lens.wants_webcam}
-        return [*map(encode, state), encode(hello)]
+        return [*map(encode, state), self._speaker(), encode(hello)]
+
+    def _speaker(self) -> bytes:
+        return encode({"kind": "speaker", "tab": next(iter(self._tabs), None)})
+
+    async def _speak_here(self, request: web.Request) -> web.Response:
+        self._tabs.sort(key=lambda tab: tab != request.query.get("tab"))
+        self._audience.tell(self._speaker())
+        return web.Response(status=204)
 
     async def _actions(self, request: web.Request) -> web.WebSocketResponse:
+        self._tabs.append(tab := request.query.get("tab", ""))
         try:
             return await self._audience.serve(request)
         finally:
+            self._tabs.remove(tab)
+            self._audience.tell(self._speaker())
             if self._in_browser and not self._audience:
                 self._furhat.set_people()
 
@@ -61,7 +75,7 @@ class Panel:
         since = request.query.get("since", "")
         if not (jpeg.startswith(b"\xff\xd8\xff") and since.isdecimal()):
             raise web.HTTPBadRequest(text="A frame is a JPEG, with `since` in milliseconds.")
-        self._lens.show(jpeg, float(since))
+        self._lens.show(jpeg, float(since), still="still" in request.query)
         return web.Response(status=204)
 
     async def _arrive(self, _request: web.Request) -> web.Response:

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import sys
+import tempfile
 import webbrowser
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 from robot_controller.concurrency import in_background, in_daemon_thread
 from robot_controller.config.settings import Settings
@@ -44,7 +46,7 @@ async def staged(
     camera = settings.camera.model_copy(update={"source": "none" if source == "none" else "robot"})
     async with furhat:
         changes = {"robot": furhat.settings(api), "camera": camera}
-        controller = DemoController(settings.model_copy(update=changes), furhat)
+        controller = DemoController(settings.model_copy(update=changes))
         lens = Lens(
             furhat,
             controller.events,
@@ -64,7 +66,11 @@ async def run_demo(settings: Settings, api: str, *, in_browser: bool) -> None:
     """Until cancelled or, in the terminal, until the input is answered."""
     if in_browser and not settings.web.enabled:
         raise UsageError("--browser needs the web console. Set enabled = true under [web].")
-    settings, which_model = for_demo(settings)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        await _converse(*for_demo(settings, Path(scratch)), api, in_browser=in_browser)
+
+
+async def _converse(settings: Settings, which_model: str, api: str, *, in_browser: bool) -> None:
     furhat = SimulatedFurhat(timing=BROWSER_VOICE if in_browser else None)
     async with staged(settings, furhat, api, in_browser=in_browser) as controller:
         await show(which_model, problem=True)
@@ -108,3 +114,4 @@ async def _step_up(furhat: SimulatedFurhat, controller: DemoController) -> None:
         async with asyncio.timeout(_VISIT_WAIT):
             while not isinstance(await anext(events), VisitStarted):
                 pass
+    await controller.settled(or_approval=True)

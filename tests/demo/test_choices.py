@@ -1,4 +1,5 @@
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ from robot_controller.demo.choices import for_demo
 
 
 def chosen(**sections):
-    return for_demo(load_settings(web={"enabled": False}, **sections))
+    return for_demo(load_settings(web={"enabled": False}, **sections), Path("scratch"))
 
 
 def test_without_a_key_the_embedded_model_answers():
@@ -32,8 +33,10 @@ def test_a_model_in_the_settings_is_left_alone(model):
 
 
 def test_the_demos_defaults_give_way_to_the_settings():
-    assert not chosen()[0].records.enabled
+    records = chosen()[0].records
+    assert (records.enabled, records.dir.name) == (False, "scratch")
     settings, _ = chosen(records={"dir": "kept"}, visits={"silence": 5})
+    assert settings.records.dir.name == "kept"
     assert (settings.records.enabled, settings.visits.silence) == (True, 5)
 
 
@@ -42,5 +45,5 @@ def test_a_busy_port_is_left_for_another_unless_the_user_chose_it():
         port = other.getsockname()[1]
         as_default = WebSettings.model_construct(set(), port=port)
         for web, kept in ((as_default, False), (WebSettings(port=port), True)):
-            settings, _ = for_demo(load_settings().model_copy(update={"web": web}))
+            settings, _ = for_demo(load_settings().model_copy(update={"web": web}), Path())
             assert (settings.web.port == port) == kept

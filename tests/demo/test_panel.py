@@ -9,10 +9,20 @@ import numpy as np
 import pytest
 from playwright.async_api import expect
 
-from robot_controller.commands import Gesture
+from robot_controller.commands import Gesture, NewVisit, Say
 from robot_controller.demo import session
 from robot_controller.simulator.furhat import SimulatedFurhat
-from tests.support.browser import QUICK, REPLY, Console, browser_page, fixed_reply, settings_for
+from tests.support.browser import (
+    PHONE,
+    QUICK,
+    REPLY,
+    Console,
+    browser_page,
+    drop,
+    everything_on,
+    fixed_reply,
+    settings_for,
+)
 from tests.support.console import is_about, jpeg
 from tests.support.model_server import INSTANT, ModelServer
 from tests.support.running import running, until
@@ -22,6 +32,7 @@ pytestmark = pytest.mark.slow
 STAND_INS = """
 window.spoken = [];
 window.voices = [];
+window.webcam = null;
 window.SpeechSynthesisUtterance = class { constructor(text) { this.text = text; } };
 speechSynthesis.getVoices = () => voices;
 speechSynthesis.speak = ({ text }) => spoken.push(text);
@@ -38,7 +49,7 @@ navigator.mediaDevices.getUserMedia = async (wish) => (window.webcam = await get
 
 
 @contextlib.asynccontextmanager
-async def open_demo(api="realtime", webcam=True):
+async def open_demo(api="realtime", webcam=True, script=""):
     furhat = SimulatedFurhat(timing=QUICK)
     async with (
         ModelServer(INSTANT, reply=fixed_reply) as model,
@@ -46,7 +57,7 @@ async def open_demo(api="realtime", webcam=True):
         session.staged(settings_for(model), furhat, api, in_browser=True) as controller,
         controller,
     ):
-        await page.add_init_script(STAND_INS)
+        await page.add_init_script(STAND_INS + script)
         console = Console(page, controller, furhat, model)
         await console.open()
         await expect(page.locator(".turn")).to_have_count(1)
@@ -133,3 +144,98 @@ async def test_the_browser_is_opened_without_the_token_on_its_command_line(monke
         await expect(page.locator("#face")).to_be_visible()
         await expect(page.locator("#log .said")).to_have_count(1)
         assert page.url.split("/")[-2] not in link
+
+
+async def second_tab(console):
+    page = await console.page.context.new_page()
+    await page.add_init_script(STAND_INS)
+    tab = Console(page, console.controller, console.furhat, console.model)
+    await tab.open()
+    return tab
+
+
+async def test_a_webcam_and_a_voice_that_were_turned_off_stay_off():
+    async with open_demo() as console:
+        other = await second_tab(console)
+        await until_true(other.page, "window.webcam?.active")
+        await console.click("Webcam")
+        await console.page.get_by_label("Aloud").uncheck()
+        await until_true(other.page, "!webcam.active")
+        await expect(other.page.get_by_label("Aloud")).not_to_be_checked()
+
+        await console.open()
+        for tab in (console, await second_tab(console)):
+            await tab.answer_to("Can you see me?")
+            assert await tab.page.evaluate("[window.webcam, spoken]") == [None, []]
+            await expect(tab.page.get_by_label("Aloud")).not_to_be_checked()
+
+
+async def test_a_dropped_picture_stays_the_camera_after_a_reload():
+    async with open_demo() as console:
+        await console.drop("#camera", "red.jpg", jpeg("red"))
+        assert await sees(console, "red")
+        await console.open()
+        assert await sees(console, "red")
+        assert await console.page.evaluate("window.webcam") is None
+
+
+async def test_only_the_tab_in_use_speaks():
+    async with open_demo(webcam=False) as first:
+        second = await second_tab(first)
+
+        async def speaks(tab, text):
+            await expect(tab.page.locator("#voice-note")).to_be_empty()
+            await first.controller.send(Say(text=text))
+            await until_true(tab.page, f"spoken.includes({text!r})")
+            await first.controller.settled()
+
+        await expect(second.page.locator("#voice-note")).to_contain_text("Another tab")
+        await speaks(first, "One.")
+        await second.page.locator("#face").click()
+        await speaks(second, "Two.")
+        assert await second.page.evaluate("spoken") == ["Two."]
+        await second.page.close()
+        await speaks(first, "Three.")
+        assert "Two." not in await first.page.evaluate("spoken")
+
+
+async def test_an_open_permission_prompt_holds_nothing_up():
+    unanswered = "navigator.mediaDevices.getUserMedia = () => new Promise(() => {});"
+    async with open_demo(script=unanswered) as console:
+        await expect(console.page.locator("#camera")).to_contain_text(
+            "Allow it if the browser asks"
+        )
+        await console.drop("#camera", "red.jpg", jpeg("red"))
+        assert await sees(console, "red")
+
+
+async def test_waiting_words_do_not_come_back_in_the_next_visit():
+    async with open_demo(webcam=False) as console:
+        page = console.page
+        uploads = []
+        await page.route("**/attachments?*", lambda route: uploads.append(route))
+        await console.drop("body", "Zoë.txt", b"A slow upload.")
+        await console.type("Visitor", "My name is Zoë")
+        await expect(page.locator("#toasts")).to_contain_text("Waiting to be heard: My name is Zoë")
+        await console.controller.send(NewVisit())
+        await uploads[0].continue_()
+        await expect(page.locator(".toast.bad")).to_contain_text("The visit ended")
+        await console.type("Visitor", "I am new")
+        await expect(page.locator("#log .heard")).to_contain_text(["I am new"])
+        assert "Zoë" not in await everything_on(page)
+        assert not any("Zoë" in call.text for call in console.model.calls)
+
+
+async def test_five_broken_files_are_all_named_and_leave_stop_free_on_a_phone():
+    async with open_demo(webcam=False) as console:
+        page, names = console.page, [f"broken-{number}.jpg" for number in range(5)]
+        await page.set_viewport_size(PHONE)
+        await drop(page, "body", dict.fromkeys(names, jpeg("blue")[:200]))
+        await expect(page.locator(".aside", has_text="Refused")).to_contain_text(names)
+        await expect(page.locator(".toast.bad")).to_contain_text(names)
+        for scroll in ("scrollTo(0, 0)", "scrollTo(0, 9999)"):
+            await page.evaluate(scroll)
+            stop = page.get_by_role("button", name="Stop")
+            await expect(stop).to_be_in_viewport(ratio=1)
+            button, toasts = await stop.bounding_box(), await page.locator("#toasts").bounding_box()
+            assert button["y"] + button["height"] <= toasts["y"]

@@ -6,8 +6,9 @@ import { complain } from "../../static/toasts.js";
 
 const LONGEST_SIDE = 960;
 const FRAME_EVERY = 100;
+const PROMPT_WAIT = 2000;
 const canvas = el("canvas");
-/** `{ image, size(), close(), isWebcam }` */
+/** `{ image, size(), close(), isWebcam, isStill }` */
 let source = null;
 let paused = false;
 let webcamWanted = false;
@@ -42,7 +43,9 @@ async function openWebcam() {
 
 async function openFile(file) {
   const image = await createImageBitmap(file).catch(() => null);
-  if (image) return { image, size: () => [image.width, image.height], close: () => image.close() };
+  if (image) {
+    return { image, size: () => [image.width, image.height], close: () => image.close(), isStill: true };
+  }
   const src = URL.createObjectURL(file);
   return playing({ src }, () => URL.revokeObjectURL(src));
 }
@@ -58,7 +61,7 @@ function snapshot({ image, size }) {
 }
 
 async function stream(from) {
-  const path = `demo/frame?since=${Date.now()}`;
+  const path = `demo/frame?since=${Date.now()}${from.isStill ? "&still" : ""}`;
   while (source === from) {
     const pace = sleep(FRAME_EVERY);
     if (!paused) await fetch(path, { method: "POST", body: await snapshot(from) }).catch(() => {});
@@ -79,12 +82,15 @@ function use(next) {
 /** The webcam is on only while it is wanted and the robot is not paused. */
 async function wantWebcam(wanted) {
   webcamWanted = wanted;
+  tell("");
   if (!wanted || paused) return source?.isWebcam && use(null);
+  tell("Waiting for the webcam. Allow it if the browser asks, or drop a video or picture here.");
   try {
     const webcam = await openWebcam();
     if (webcamWanted && !paused) use(webcam);
     else webcam.close();
   } catch {
+    if (!webcamWanted) return;
     webcamWanted = false;
     tell("No webcam, or no permission to use it. Drop a video or picture here.");
   }
@@ -94,15 +100,28 @@ async function useFile([file]) {
   try {
     use(await openFile(file));
     webcamWanted = false;
+    localStorage.setItem("camera", source.isStill ? "picture" : "video");
   } catch {
     complain(`This browser cannot show ${file.name}. Use a JPEG, PNG, MP4 or WebM file.`);
   }
 }
 
-/** Resolves once the robot has been given whatever there is to see. */
-export const startCamera = async (withWebcam) => withWebcam && wantWebcam(true);
+/** Resolves once there is something to see, or soon anyway: a permission prompt may stay open. */
+export async function startCamera(withWebcam) {
+  const chosen = localStorage.getItem("camera") ?? "webcam";
+  if (!withWebcam) return;
+  if (chosen === "webcam") await Promise.race([wantWebcam(true), sleep(PROMPT_WAIT)]);
+  else if (chosen === "video") tell("The webcam stays off. Choose your video again to play it.");
+}
 
-$("#webcam").addEventListener("click", () => wantWebcam(!webcamWanted));
+$("#webcam").addEventListener("click", () => {
+  localStorage.setItem("camera", webcamWanted ? "off" : "webcam");
+  wantWebcam(!webcamWanted);
+});
+// Turned off in one tab, it is off in all.
+addEventListener("storage", ({ key, newValue }) => {
+  if (key === "camera" && newValue !== "webcam") wantWebcam(false);
+});
 $("#choose").addEventListener("click", () => $("#footage").click());
 $("#footage").addEventListener("change", ({ target }) => {
   useFile([...target.files]);
@@ -116,5 +135,5 @@ function suspend(suspended) {
   wantWebcam(webcamWanted);
 }
 
-on("status_changed", ({ state }) => suspend(state === "paused"));
+on("status_changed", ({ state }) => suspend(state === "paused" || state === "resting"));
 on("lost", () => suspend(true));

@@ -48,6 +48,11 @@ note.textContent = Recognition
   ? "The microphone button may send your voice to the browser's maker (Google, Microsoft or Apple)."
   : "This browser has no speech recognition, so type instead.";
 
+on("forget", () => {
+  if (recognition) recognition.onresult = null;
+  recognition?.abort();
+});
+
 on("status_changed", (status) => {
   language = status.language;
   microphone.disabled = status.state === "paused";

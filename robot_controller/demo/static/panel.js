@@ -7,6 +7,8 @@ import "./dictation.js";
 import * as face from "./face.js";
 import * as voice from "./voice.js";
 
+const tab = Math.random().toString(36).slice(2);
+let speaksHere = true;
 let cameraTried = null;
 let sentence = "";
 
@@ -16,6 +18,7 @@ const ACTIONS = {
     await (cameraTried ??= startCamera(wants_webcam));
     post("demo/arrive");
   },
+  speaker: (action) => voice.speakHere((speaksHere = action.tab === tab)),
   gaze: ({ text }) => face.look(text),
   led: ({ text }) => face.light(text),
   gesture({ text }) {
@@ -34,8 +37,13 @@ const ACTIONS = {
   },
 };
 
+// The page in use speaks. A browser would not let any other.
+for (const type of ["pointerdown", "keydown"]) {
+  addEventListener(type, () => speaksHere || post("demo/speak-here", { query: { tab } }));
+}
+
 follow(
-  "demo/actions",
+  `demo/actions?tab=${tab}`,
   (action) => ACTIONS[action.kind]?.(action),
   () => {
     face.talk("robot", false);

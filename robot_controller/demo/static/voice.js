@@ -6,7 +6,7 @@ const synthesis = window.speechSynthesis;
 const aloud = $("#voice");
 const note = $("#voice-note");
 let language = "en-US";
-let onlineAllowed = false;
+let here = true;
 
 /** One on this computer if there is any, and of the right region if there is a choice. */
 function bestVoice() {
@@ -20,13 +20,22 @@ function bestVoice() {
 
 function checkVoice() {
   const online = bestVoice()?.localService === false;
-  note.textContent = online ? "The voice is online: it sends replies to the browser's maker." : "";
-  if (online && !onlineAllowed) aloud.checked = false;
+  const chosen = localStorage.getItem("aloud") ?? "on";
+  aloud.checked = online ? chosen === "online" : chosen !== "off";
+  if (online) note.textContent = "The voice is online: it sends replies to the browser's maker.";
+  else note.textContent = here || !aloud.checked ? "" : "Another tab speaks. Click here to take over.";
+}
+
+/** Whether this page is the one that speaks. */
+export function speakHere(wanted) {
+  here = wanted;
+  if (!here) hush();
+  if (synthesis) checkVoice();
 }
 
 export function speak(text, onSounding) {
   if (synthesis) checkVoice();
-  if (!aloud.checked) return;
+  if (!aloud.checked || !here) return;
   const utterance = new SpeechSynthesisUtterance(text);
   Object.assign(utterance, { lang: language, voice: bestVoice() ?? null });
   utterance.onstart = () => onSounding(true);
@@ -50,10 +59,17 @@ if (synthesis) {
 }
 
 aloud.addEventListener("change", () => {
-  onlineAllowed = aloud.checked && bestVoice()?.localService === false;
+  const online = bestVoice()?.localService === false;
+  localStorage.setItem("aloud", aloud.checked ? (online ? "online" : "on") : "off");
   hush();
+});
+
+addEventListener("storage", ({ key }) => {
+  if (key !== "aloud" || !synthesis) return;
+  hush();
+  checkVoice();
 });
 
 on("status_changed", (status) => (language = status.language));
 // The browser's voice can be a little behind the simulated one.
-on("command_handled", ({ command }) => ["stop", "pause"].includes(command) && hush());
+on("command_handled", ({ command, ok, replayed }) => ok && !replayed && ["stop", "pause"].includes(command) && hush());
