@@ -40,7 +40,7 @@ class Inbox:
         self._waiting: set[asyncio.Task[None]] = set()
         self._attaching: set[asyncio.Task[None]] = set()
 
-    async def receive(self, payload: bytes, *, retained: bool) -> None:
+    async def receive(self, payload: bytes | bytearray, *, retained: bool) -> None:
         """It waits for no command, so that a flood is refused as it arrives, and never piles up."""
         identifier = None
         try:
@@ -103,7 +103,7 @@ class Inbox:
         self._results.put(Outgoing.of(RESULT, result))
 
 
-def _read_object(payload: bytes) -> dict[str, Any]:
+def _read_object(payload: bytes | bytearray) -> dict[str, Any]:
     if len(payload) > MAX_MESSAGE_BYTES:
         raise CommandError("The message is larger than 10 MB. Attach a large file by its URL.")
     # Parsing millions of values would hold up the dialogue; a long string is quick.

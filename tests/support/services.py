@@ -72,8 +72,7 @@ class AsProcess(Service):
         async for text in self.process.stderr:
             line = json.loads(text) if text.startswith(b"{") else {"event": text.decode()}
             self.log.append(line)
-            # The MQTT library logs an error of its own when a broker dies.
-            if line.get("level") not in ("info", "warning") and line.get("logger") != "mqtt":
+            if line.get("level") not in ("info", "warning"):
                 self.errors.append(line)
 
     async def follow_output(self):
@@ -90,10 +89,10 @@ class AsProcess(Service):
         limit = 0 if full else resource.RLIM_INFINITY
         resource.prlimit(self.process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
 
-    async def terminate(self):
-        """Send SIGTERM, and return the exit code."""
+    async def terminate(self, number=signal.SIGTERM):
+        """Send the signal, and return the exit code."""
         if self.process.returncode is None:
-            self.process.terminate()
+            self.process.send_signal(number)
         return await asyncio.wait_for(self.process.wait(), 30)
 
 

@@ -2,15 +2,16 @@
 
 import asyncio
 import random
+from dataclasses import replace
 
-import aiomqtt
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from robot_controller.commands import Send
-from robot_controller.concurrency import Channel, now
+from robot_controller.concurrency import BackOff, Channel, now
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control.inbox import Inbox
-from robot_controller.control.mqtt.connection import Broker, BrokerError, Client
+from robot_controller.control.mqtt.client import Client
+from robot_controller.control.mqtt.connection import Broker, BrokerError
 from robot_controller.control.topics import (
     COMMAND,
     OFFLINE,
@@ -22,7 +23,7 @@ from robot_controller.control.topics import (
 from robot_controller.events import Event, EventBus
 
 _BACKLOG = 1000
-_FIRST_RETRY, _LAST_RETRY = 0.25, 4.0
+_STEADY_SECONDS = 30
 _FAREWELL_SECONDS = 0.4
 
 
@@ -57,8 +58,8 @@ class MqttBridge:
                 self._news.put(message)
 
     async def _stay_connected(self, inbox: Inbox) -> None:
-        will = aiomqtt.Will(self._topic(STATUS), OFFLINE.payload, qos=1, retain=True)
-        delay = _FIRST_RETRY
+        will = replace(OFFLINE, topic=self._topic(STATUS))
+        back_off = BackOff(0.25, 4)
         while True:
             began = now()
             try:
@@ -72,8 +73,9 @@ class MqttBridge:
                     self._bus.report("broker", False, str(error))
             if _stopping():
                 raise asyncio.CancelledError
-            delay = _FIRST_RETRY if now() - began > 30 else min(2 * delay, _LAST_RETRY)
-            await asyncio.sleep(delay * random.uniform(0.5, 1))
+            if now() - began > _STEADY_SECONDS:
+                back_off.reset()
+            await asyncio.sleep(back_off.take() * random.uniform(0.5, 1))  # A fleet spreads out.
 
     async def _serve(self, client: Client, inbox: Inbox) -> None:
         """Until the connection fails."""
@@ -112,16 +114,15 @@ class MqttBridge:
             topic = self._topic(COMMAND)
             # Without this option, a retained command would look fresh as it is first passed on.
             options = SubscribeOptions(1, retainAsPublished=True)
-            (granted,) = await client.subscribe(topic, options=options)
-            if not isinstance(granted, int) and granted.is_failure:
+            if not await client.subscribe(topic, options):
                 refusal = f"The MQTT broker does not let this user read {topic}. Check its rules."
                 self._bus.report("broker", False, refusal)
                 return
         self._bus.report("broker", True, f"{self._broker.address}, under {self._topic('')}")
 
     async def _listen(self, client: Client, inbox: Inbox) -> None:
-        async for message in client.incoming():
-            if message.topic.value == self._topic(COMMAND):
+        async for message in client.messages:
+            if message.topic == self._topic(COMMAND):
                 if message.payload:  # An empty one only clears a retained message.
                     await inbox.receive(message.payload, retained=message.retain)
             elif message.payload == OFFLINE.payload.encode():
@@ -147,7 +148,7 @@ class MqttBridge:
 
     async def _publish(self, client: Client, message: Outgoing) -> None:
         async with asyncio.timeout(self._settings.keepalive):
-            await client.publish(self._topic(message.topic), message.payload, 1, message.retain)
+            await client.publish(self._topic(message.topic), message.payload, message.retain)
 
     def _topic(self, name: str) -> str:
         return f"{self._settings.prefix}/{name}"

@@ -2,16 +2,14 @@
 
 import asyncio
 import contextlib
-import logging
-import math
 import secrets
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
-from typing import Any
 
-import aiomqtt
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
@@ -19,57 +17,21 @@ from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.base import read_text_file
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control.inbox import MAX_MESSAGE_BYTES
+from robot_controller.control.mqtt.client import Client, Lost
+from robot_controller.control.topics import Outgoing
 from robot_controller.errors import ControllerError, UsageError
 
 ANSWER_SECONDS = 5
-_GOODBYE_SECONDS = 0.2
 _REFUSED_LOGIN = ("Not authorized", "Bad user name or password")
-# The libraries would log each fault again, without its fix.
-_NO_LOG = logging.Logger("mqtt", logging.CRITICAL)
 
 
 class BrokerError(ControllerError):
     """The broker cannot be reached, refused us, or went away."""
 
 
-class Client(aiomqtt.Client):
-    """What aiomqtt 2 has no public way to do. Only this class touches its private members."""
-
-    async def start_on(self, opened: socket.socket) -> None:
-        """aiomqtt would dial in a thread that Python waits for at exit, and hide why it failed."""
-        self._client._create_socket = lambda: opened  # type: ignore[method-assign]
-        self._client_connect()
-        self._client_connect = lambda: None  # type: ignore[method-assign]
-        await self.__aenter__()
-
-    async def hang_up(self) -> None:
-        """aiomqtt leaves the socket open after a timeout, and its goodbye cancels the will."""
-        await asyncio.sleep(0)  # It registers the socket with the loop a step late.
-        self._client._sock_close()
-        if self._disconnected.done() and not self._disconnected.cancelled():
-            self._disconnected.exception()  # Or asyncio logs it as never retrieved.
-
-    def _on_socket_register_write(self, client: Any, userdata: Any, sock: Any) -> None:
-        """aiomqtt registers a step late, by when the broker may have closed the socket."""
-
-        def write() -> None:
-            try:
-                client.loop_write()
-            except Exception as error:
-                if not self._disconnected.done():
-                    self._disconnected.set_exception(error)
-
-        self._loop.add_writer(sock.fileno(), write)
-
-    async def incoming(self) -> AsyncIterator[aiomqtt.Message]:
-        """`messages` alone is slower than the socket, and would lose a stop in a flood."""
-        async for message in self.messages:
-            yield message
-            while not self._queue.empty():
-                yield self._queue.get_nowait()
-
-
 class Broker:
+    """The broker of the settings. The constructor reads files, and raises `UsageError`."""
+
     def __init__(self, settings: MqttSettings) -> None:
         self._settings = settings
         self.address = f"{settings.host}:{settings.broker_port}"
@@ -78,53 +40,55 @@ class Broker:
         self._tls = _tls_context(settings) if settings.uses_tls else None
 
     @contextlib.asynccontextmanager
-    async def connect(self, will: aiomqtt.Will | None = None) -> AsyncIterator[Client]:
+    async def connect(self, will: Outgoing | None = None) -> AsyncIterator[Client]:
         """Raises `BrokerError`, also for a failure inside the block, which sets off the will."""
-        client, connected = self._client(will), False
-        try:
-            async with asyncio.timeout(ANSWER_SECONDS):
-                await client.start_on(await in_daemon_thread(self._dial))
-            connected = True
-            yield client
-            with contextlib.suppress(TimeoutError, aiomqtt.MqttError):
-                async with asyncio.timeout(_GOODBYE_SECONDS):
-                    await client.__aexit__(None, None, None)
-        except (OSError, UnicodeError, aiomqtt.MqttError) as error:
-            raise BrokerError(self._explain(error, connected)) from None
-        finally:
-            await client.hang_up()
+        connected = False
+        with contextlib.ExitStack() as exits:
+            try:
+                async with asyncio.timeout(ANSWER_SECONDS):
+                    dialled = await in_daemon_thread(lambda: self._dial(will))
+                    client = exits.enter_context(contextlib.closing(Client(dialled)))
+                    answer = await client.accepted()
+                if answer.is_failure:
+                    raise BrokerError(self._explain_refusal(str(answer)))
+                connected = True
+                yield client
+                client.leave()
+            except (OSError, UnicodeError) as error:
+                raise BrokerError(self._explain(error, connected)) from None
 
-    def _client(self, will: aiomqtt.Will | None) -> Client:
+    def _dial(self, will: Outgoing | None) -> paho.Client:
+        """It blocks. A client that nobody waits for any more closes as it is dropped."""
+        settings = self._settings
+        client = paho.Client(CallbackAPIVersion.VERSION2, self._identifier, protocol=paho.MQTTv5)
+        client.connect_timeout = ANSWER_SECONDS
+        if settings.username:
+            client.username_pw_set(settings.username, self._password)
+        if will:
+            client.will_set(will.topic, will.payload, 1, will.retain)
+        if self._tls:
+            if settings.ca_file is None and not self._tls.get_ca_certs():
+                self._tls.load_default_certs()
+            client.tls_set_context(self._tls)
         limits = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
         # Up to here an oversized command gets an answer. Beyond, the broker does not pass it on.
         limits.MaximumPacketSize = 2 * MAX_MESSAGE_BYTES
-        return Client(
-            str(self._settings.host),
-            self._settings.broker_port,
-            username=self._settings.username,
-            password=self._password,
-            identifier=self._identifier,
-            protocol=aiomqtt.ProtocolVersion.V5,
-            properties=limits,
-            will=will,
-            logger=_NO_LOG,
-            keepalive=self._settings.keepalive,
-            # Callers set deadlines: aiomqtt's own can swallow a cancellation on Python 3.11.
-            timeout=math.inf,
-            max_queued_incoming_messages=1000,
+        client.connect(
+            str(settings.host), settings.broker_port, settings.keepalive, properties=limits
         )
+        if isinstance(opened := client.socket(), socket.socket):
+            opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        return client
 
-    def _dial(self) -> socket.socket:
-        host = self._settings.host
-        plain = socket.create_connection((host, self._settings.broker_port), ANSWER_SECONDS)
-        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-        if self._tls is None:
-            return plain
-        if self._settings.ca_file is None and not self._tls.get_ca_certs():
-            self._tls.load_default_certs()
-        return self._tls.wrap_socket(plain, server_hostname=host)
+    def _explain_refusal(self, reason: str) -> str:
+        broker = f"The MQTT broker at {self.address}"
+        if reason in _REFUSED_LOGIN:
+            return f"{broker} refused the login. Check mqtt.username and the password."
+        if reason == "Unsupported protocol version":
+            return f"{broker} does not speak MQTT 5. Upgrade it, or use one that does."
+        return f"{broker} refused the connection ({reason}). See its log."
 
-    def _explain(self, error: Exception, connected: bool) -> str:
+    def _explain(self, error: OSError | UnicodeError, connected: bool) -> str:
         broker = f"The MQTT broker at {self.address}"
         match error:
             case _ if connected:
@@ -135,24 +99,21 @@ class Broker:
                     f"({error.verify_message.rstrip('.')}). Set mqtt.ca_file to the authority "
                     "that signed it, and mqtt.host to the name in it."
                 )
-            case ssl.SSLError() | ConnectionResetError():
+            case ssl.SSLError() | ConnectionResetError() if self._tls:
                 return f"{broker} did not agree to TLS. Check mqtt.port, tls and cert_file."
             case socket.gaierror() | UnicodeError():
                 return f"{broker} cannot be found by that name. Check mqtt.host."
-            case aiomqtt.MqttCodeError() if str(error.rc) in _REFUSED_LOGIN:
-                return f"{broker} refused the login. Check mqtt.username and the password."
-            case aiomqtt.MqttCodeError() if str(error.rc) == "Unsupported protocol version":
-                return f"{broker} does not speak MQTT 5. Upgrade it, or use one that does."
-            case aiomqtt.MqttCodeError():
-                return f"{broker} refused the connection ({error.rc}). See its log."
-            case TimeoutError() | aiomqtt.MqttError():
+            case TimeoutError() | Lost():
                 return (
                     f"{broker} did not answer. Check mqtt.host and port, that it speaks MQTT 5, "
                     "and whether it expects TLS (mqtt.tls) or a client certificate "
                     "(mqtt.cert_file)."
                 )
             case _:
-                return f"{broker} cannot be reached. Start it, or check mqtt.host and port."
+                return (
+                    f"{broker} cannot be reached ({error.strerror or error}). "
+                    "Start it, or check mqtt.host and port."
+                )
 
 
 def _password(settings: MqttSettings) -> str | None:

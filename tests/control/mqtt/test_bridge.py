@@ -3,7 +3,10 @@
 import asyncio
 import base64
 import contextlib
+import errno
+import gc
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -15,10 +18,9 @@ import pytest
 from robot_controller import commands
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control.mqtt import MqttBridge
-from robot_controller.control.mqtt.connection import Broker
 from robot_controller.events import EventBus
 from tests.support.broker import Mosquitto
-from tests.support.running import running, until
+from tests.support.running import free_port, running, until
 from tests.support.sample_events import STATUS, TURN, VISIT
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_leaked_tasks")]
@@ -46,7 +48,7 @@ async def bridged(settings, **keys):
 def bridge_process(**settings):
     code = f"""
 from robot_controller.cli.exiting import exit_without_teardown
-from robot_controller.concurrency import run_until_stopped
+from robot_controller.cli.stopping import run_until_stopped
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control.mqtt import MqttBridge
 from robot_controller.events import EventBus
@@ -62,6 +64,11 @@ print([thread.name for thread in threading.enumerate() if not thread.daemon])
             yield process
         finally:
             process.kill()
+
+
+def sockets_to(broker):
+    mine = psutil.Process().net_connections()
+    return [each for each in mine if each.raddr and each.raddr.port == broker.port]
 
 
 async def test_a_clean_stop_sends_the_last_events_and_then_offline(broker):
@@ -178,7 +185,11 @@ async def test_a_refusal_names_its_fix(tmp_path, keys, fix):
     assert not health.ok and fix in health.detail and "hunter2" not in health.detail
 
 
-@pytest.mark.parametrize("answer", [b"\x20\x02\x00\x01", b""], ids=["refuses", "hangs up"])
+@pytest.mark.parametrize(
+    "answer",
+    [b"\x20\x02\x00\x01", b"", b"HTTP/1.1 400 Bad Request\r\n" * 9],
+    ids=["refuses", "hangs up", "is HTTP"],
+)
 async def test_a_broker_of_mqtt_3_is_named_as_such(answer):
     async def refuse(reader, writer):
         await reader.read(1000)
@@ -188,23 +199,21 @@ async def test_a_broker_of_mqtt_3_is_named_as_such(answer):
     async with await asyncio.start_server(refuse, "127.0.0.1", 0) as server:
         address = {"host": "127.0.0.1", "port": server.sockets[0].getsockname()[1]}
         async with bridged(address) as (bus, _):
-            assert ("not speak MQTT 5" if answer else "MQTT 5") in bus.health["broker"].detail
+            assert ("not speak MQTT 5" if len(answer) == 4 else "MQTT 5") in bus.health[
+                "broker"
+            ].detail
 
 
 async def test_a_frozen_broker_is_noticed_and_leaves_no_socket_behind(broker):
-    def sockets():
-        mine = psutil.Process().net_connections()
-        return [each for each in mine if each.raddr and each.raddr.port == broker.port]
-
     async with bridged(broker.settings, keepalive=5) as (bus, _):
         broker.process.send_signal(signal.SIGSTOP)
         bus.publish(TURN)
         await until(lambda: "did not answer" in bus.health["broker"].detail)
-        assert len(sockets()) <= 1
+        assert len(sockets_to(broker)) <= 1
         broker.process.send_signal(signal.SIGCONT)
         await until(lambda: bus.health["broker"].ok)
         broker.process.send_signal(signal.SIGSTOP)
-    assert sockets() == []
+    assert sockets_to(broker) == []
 
 
 @pytest.mark.parametrize("tls", [False, True])
@@ -219,11 +228,21 @@ async def test_no_thread_holds_up_the_exit_while_a_broker_says_nothing(tls):
     assert process.returncode == 0
 
 
-async def test_a_socket_that_closes_just_after_a_publish_troubles_nobody(broker):
+async def test_a_broker_that_is_off_is_reported_with_the_systems_reason():
+    async with bridged({"host": "127.0.0.1", "port": free_port()}) as (bus, _):
+        assert f"({os.strerror(errno.ECONNREFUSED)})" in bus.health["broker"].detail
+
+
+@pytest.mark.parametrize("steps", range(12))
+@pytest.mark.parametrize("broker_dies", [False, True])
+async def test_a_stop_at_any_step_of_a_publish_troubles_nobody(broker, steps, broker_dies):
     troubles = []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: troubles.append(context))
-    async with Broker(MqttSettings(**broker.settings)).connect() as client:
-        client._client.publish("anything")
-        client._client._sock_close()
-        await asyncio.sleep(0.05)
-    assert troubles == []
+    async with bridged(broker.settings) as (bus, _):
+        bus.publish(TURN)
+        if broker_dies:
+            broker.stop()
+        for _ in range(steps):
+            await asyncio.sleep(0)
+    gc.collect(1)
+    assert troubles == sockets_to(broker) == []
