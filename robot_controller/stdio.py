@@ -8,26 +8,35 @@ from collections.abc import AsyncIterator
 from typing import TextIO
 
 from robot_controller.concurrency import in_daemon_thread
-from robot_controller.errors import ControllerError
+from robot_controller.errors import ControllerError, UsageError
 
 _LONGEST_LINE = 100_000
 _TERMINAL_BYTES = 4096
 """Linux drops what is typed or pasted beyond this in one line."""
 _CUT_SHORT = "The terminal cut that line short, so it is not used. Split it, or use a file."
+_UTF_16 = re.compile("\0|^\udcff\udcfe|^\udcfe\udcff")  # its zero bytes, or its mark
+_NOT_UTF_8_AT_ALL = (
+    "Standard input is not UTF-8 text. It may be UTF-16, which PowerShell's > writes. "
+    "Save it again as UTF-8."
+)
 _READER_GONE = (errno.EPIPE, errno.EIO, errno.EINVAL)  # a pipe, a terminal, a pipe on Windows
 
 
 async def typed_lines() -> AsyncIterator[str]:
-    """Standard input's lines, stripped, without the empty ones."""
+    """Standard input's lines, stripped, without the empty ones. Raises `UsageError` for UTF-16."""
     if sys.stdin is None:
         return
     # Not `sys.stdin`: Python aborts at exit if a thread is still reading that.
-    stream = open(0, encoding="utf-8-sig", errors="replace", closefd=False)  # noqa: ASYNC230, SIM115
+    stream = open(0, encoding="utf-8-sig", errors="surrogateescape", closefd=False)  # noqa: ASYNC230, SIM115
     cuts_lines = sys.platform == "linux" and stream.isatty()
     with contextlib.suppress(OSError):  # as under `nohup`
         while line := await in_daemon_thread(lambda: _next_line(stream)):
-            if cuts_lines and len(line.encode()) >= _TERMINAL_BYTES:
+            if _UTF_16.search(line) and not stream.isatty():
+                raise UsageError(_NOT_UTF_8_AT_ALL)
+            if cuts_lines and len(line.encode(errors="surrogateescape")) >= _TERMINAL_BYTES:
                 await show(_CUT_SHORT, problem=True)
+            elif re.search("[\0\udc80-\udcff]", line):
+                await show("That line is not UTF-8 text, so it is not used.", problem=True)
             elif line.strip():
                 yield line.strip()
 

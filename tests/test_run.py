@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 from PIL import Image
 
 from tests.support.model_server import INSTANT, ModelServer
-from tests.support.running import until
+from tests.support.running import free_port, until
 
 ROOT = Path(__file__).parents[1]
 RUN = (sys.executable, "-m", "robot_controller", "run", "--config", "settings.toml")
@@ -128,12 +129,54 @@ async def test_a_signal_stops_it_while_nobody_reads_its_output(server):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal a single process")
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_during_start_up_is_a_clean_stop(number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_during_start_up_is_a_clean_stop(name):
     os.mkfifo("settings.toml")  # Start-up waits for its content.
     with subprocess.Popen(RUN, stderr=subprocess.PIPE) as process, open("settings.toml", "w"):
-        process.send_signal(number)
+        process.send_signal(getattr(signal, name))
         assert (process.wait(), process.stderr.read()) == (0, b"")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs setsid and nohup")
+@pytest.mark.parametrize("nohup", [(), ("nohup",)])
+async def test_closing_the_terminal_ends_the_visit_cleanly_unless_under_nohup(server, nohup):
+    keyboard, terminal = os.openpty()
+    streams = {"stdin": terminal, "stdout": terminal, "stderr": subprocess.PIPE}
+    # Beside a robot, even one that is off, the end of input does not stop it.
+    robot = {"ROBOT_CONTROLLER_ROBOT__REALTIME_PORT": str(free_port())}
+    command = ["setsid", "--ctty", *nohup, *RUN, "--host", "127.0.0.1", "--api", "realtime"]
+    command += ["--participant", "P1"]
+    with subprocess.Popen(command, env=os.environ | robot, **streams) as process:
+        try:
+            await asyncio.to_thread(next, (line for line in process.stderr if b"new_visit" in line))
+            os.close(terminal)
+            os.close(keyboard)
+            if nohup:
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                assert int(re.search(r"SigIgn:\s*(\w+)", status)[1], 16) & 1 << signal.SIGHUP - 1
+                process.terminate()
+            log = (await asyncio.to_thread(process.communicate, timeout=60))[1]
+        finally:
+            process.kill()
+    assert process.returncode == 0 and b"Traceback" not in log
+    assert b'"shutdown"' in log
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+def test_piped_text_in_another_encoding_makes_no_garbage_lines(encoding):
+    code = """
+import asyncio
+from robot_controller.stdio import typed_lines
+async def main():
+    async for line in typed_lines():
+        print(line)
+asyncio.run(main())
+"""
+    typed = "Un café\r\nThanks\r\n".encode(encoding)
+    done = subprocess.run([sys.executable, "-c", code], input=typed, capture_output=True)
+    assert done.stdout.split() == ([b"Thanks"] if encoding == "cp1252" else [])
+    assert b"not UTF-8" in done.stderr
 
 
 async def test_a_wrong_key_is_named_once_and_fails_the_script(server):

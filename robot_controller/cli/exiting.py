@@ -3,8 +3,17 @@
 import atexit
 import contextlib
 import os
+import signal
 import sys
 from collections.abc import Iterator
+
+
+def stop_signals() -> list[signal.Signals]:
+    """Ctrl-C, a service manager's, Windows' Ctrl-Break, and a closed terminal's."""
+    names = ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP")
+    known = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    # `nohup` ignores the last, so that the program outlives its terminal.
+    return [s for s in known if s.name != "SIGHUP" or signal.getsignal(s) != signal.SIG_IGN]
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from robot_controller.cli.exiting import stop_signals
 from robot_controller.cli.options import ConfigOption, VideoOption
 from robot_controller.errors import CommandError, UsageError
 
@@ -31,11 +32,11 @@ def run(
 ) -> None:
     """Hold conversations through a Furhat, or in the terminal."""
     # Until the controller runs and takes these over, there is nothing to finish.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in stop_signals():
         signal.signal(number, lambda *_: os._exit(0))
 
+    from robot_controller.cli.stopping import run_until_stopped
     from robot_controller.commands import parse_command
-    from robot_controller.concurrency import run_until_stopped
     from robot_controller.config.loading import load_settings
     from robot_controller.control.script import read_script
 

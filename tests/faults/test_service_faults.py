@@ -1,5 +1,6 @@
 """Trouble around the dialogue does not reach it, and a stop leaves the robot at rest."""
 
+import signal
 import socket
 
 import pytest
@@ -65,7 +66,8 @@ async def test_a_full_disk_is_reported_and_no_record_is_lost(hall, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("doing", ["speaking", "listening"])
-async def test_sigterm_leaves_the_robot_at_rest_and_exits_0(hall, doing):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+async def test_a_signal_leaves_the_robot_at_rest_and_exits_0(hall, doing, name):
     robot = hall.robot
     async with hall.served(as_process) as service:
         assert await is_answered(hall)
@@ -75,7 +77,7 @@ async def test_sigterm_leaves_the_robot_at_rest_and_exits_0(hall, doing):
             await robot.speak("more")
             await until(lambda: robot.speaking and robot.did("sound_started")[-1].endswith("end."))
         assert robot.state["led"] != "#000000"
-        assert await service.terminate() == 0
+        assert await service.terminate(getattr(signal, name)) == 0
         assert not robot.speaking and not robot.listening
         assert not robot.said[-1].endswith("end.")
         assert robot.state["led"] == "#000000"
