@@ -25,7 +25,7 @@ _ECHO_SECONDS = 5
 
 
 def surrounding_checks(settings: Settings) -> Iterator[Check]:
-    for source in settings.attachments.files:
+    for source in settings.all_files:
         late = "Reading it took too long. Check attachments.files."
         yield Check("File", _file(settings.attachments, source), 180, late)
     late = "The broker stopped answering. Check that it is running."
