@@ -22,7 +22,7 @@ Deadline = Annotated[float, Field(gt=0, le=3600)]
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
 _OPENAI_URL = "https://api.openai.com/v1"
-# Not llama-server: its usual port is also the web console's.
+# Not llama-server: its usual port is also the virtual Furhat's.
 _USUAL_URLS: dict[Provider, str] = {
     "auto": _OPENAI_URL,
     "openai": _OPENAI_URL,
@@ -72,7 +72,8 @@ class ModelSettings(Section):
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
         None
     )
-    """By default the least that the model allows, since reasoning delays the answer."""
+    """By default the least that the model allows, since reasoning delays the answer. OpenAI's
+    models get `low` when they have tools."""
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     """More fields for each request, such as `{ service_tier = "fast" }`."""
     warm: bool = False
@@ -147,6 +148,18 @@ class ModelSettings(Section):
         return self._provider_by_domain() or _PORTS.get(urlsplit(self.base_url).port, "generic")
 
     @property
+    def label(self) -> str:
+        """The model and its place, without any password or query in the URL."""
+        if self.provider == "embedded":
+            return f"{self.name} (embedded)"
+        return f"{self.name} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}"
+
+    @property
+    def is_like_openai(self) -> bool:
+        """Whether it takes all that OpenAI's own service does."""
+        return self.kind in ("openai", "azure")
+
+    @property
     def is_openai_itself(self) -> bool:
         """Whether the `OPENAI_` variables are meant for this server."""
         return self._provider_by_domain() == "openai" and self._origin()[0] == "https"
@@ -169,9 +182,9 @@ class ModelSettings(Section):
 
 
 class BudgetSettings(Section):
-    """Caps on the tokens sent to and received from model servers, which bound the bill."""
+    """Caps on the tokens sent to and received from model servers. A cached one counts a tenth."""
 
-    tokens_per_hour: Count = 5_000_000
+    tokens_per_hour: Count = 6_000_000
     """In any 60 minutes."""
-    tokens_per_day: Count = 40_000_000
+    tokens_per_day: Count = 60_000_000
     """In any 24 hours."""

@@ -61,8 +61,11 @@ class Request:
 
 @dataclass(frozen=True)
 class Usage:
+    """The tokens of one request."""
+
     prompt_tokens: int = 0
     cached_tokens: int = 0
+    """Those of the prompt's tokens that the server had read before."""
     completion_tokens: int = 0
 
 
@@ -84,9 +87,13 @@ class Capacity:
     """What a model is known to take in one request. None stands for no known limit."""
 
     tokens: int | None = None
+    """Of the prompt, with room left for the reply."""
     pictures: int | None = None
+    """0 for a model that cannot see."""
     picture_tokens: int | None = None
     """What a picture costs, where that does not depend on its size."""
+    one_at_a_time: bool = False
+    """Any other request to its server would slow this one."""
 
 
 Fault = Literal[
@@ -106,6 +113,16 @@ class ModelError(ControllerError):
     def __init__(self, fault: Fault, message: str) -> None:
         super().__init__(message)
         self.fault: Fault = fault
+
+
+class Rejection(ModelError):
+    """A server's refusal, for which it is known how long to leave the server alone."""
+
+    def __init__(self, fault: Fault, message: str, *, wait: float, said: str = "") -> None:
+        super().__init__(fault, message)
+        self.wait = wait
+        self.said = said
+        """The server's own words. They may quote the prompt, so they must not be logged."""
 
 
 class Model(Protocol):
@@ -141,3 +158,31 @@ class Model(Protocol):
     def forget(self) -> None:
         """The visit is over: drop any warming, and whatever is cached of its prompts."""
         return
+
+
+class ModelWrapper(Model):
+    """A model that passes everything on to another. Subclass it, and override what you change."""
+
+    def __init__(self, inner: Model) -> None:
+        self.inner = inner
+
+    def stream(self, request: Request) -> AsyncGenerator[str | Finished, None]:
+        return self.inner.stream(request)
+
+    async def run(self) -> None:
+        await self.inner.run()
+
+    async def ready(self) -> None:
+        await self.inner.ready()
+
+    def capacity(self) -> Capacity:
+        return self.inner.capacity()
+
+    def can_spare(self) -> bool:
+        return self.inner.can_spare()
+
+    def warm(self, request: Request) -> None:
+        self.inner.warm(request)
+
+    def forget(self) -> None:
+        self.inner.forget()

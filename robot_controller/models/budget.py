@@ -1,10 +1,28 @@
 """Caps on the tokens spent in any hour and in any day."""
 
+import asyncio
+import contextlib
+import logging
+import os
+import threading
+import time
 from collections import deque
+from pathlib import Path
 
-from robot_controller.concurrency import now
+from pydantic import BaseModel, FiniteFloat, NonNegativeInt
+
+from robot_controller.concurrency import in_daemon_thread, now
 from robot_controller.config.model import BudgetSettings
 from robot_controller.models.base import ModelError, Usage
+
+_CACHED_PRICE = 0.1
+_SHARE_FOR_DRAFTS = 0.8
+_SAVE_PAUSE = 2.0
+_LAST_SAVE_SECONDS = 0.5
+
+log = logging.getLogger(__name__)
+_writing = threading.Lock()
+"""The last save may start before an interrupted one has ended."""
 
 
 class _Window:
@@ -27,15 +45,72 @@ class _Window:
             self._total -= self._minutes.popleft()[1]
         return self._total
 
+    def by_age(self) -> list[tuple[int, int]]:
+        """The minutes since each sum was spent, and the sum."""
+        return [(int(now() // 60) - minute, tokens) for minute, tokens in self._minutes]
+
+    def restore(self, by_age: list[tuple[int, int]]) -> None:
+        earlier = [(int(now() // 60) - age, tokens) for age, tokens in by_age]
+        self._minutes = deque(sorted([*earlier, *self._minutes]))
+        self._total = sum(tokens for _, tokens in self._minutes)
+
+
+class _Moment(BaseModel):
+    """A time that another process can compare with its own."""
+
+    unix: FiniteFloat
+    boot: str | None = None
+    uptime: FiniteFloat = 0
+
+    @classmethod
+    def present(cls) -> "_Moment":
+        moment = cls(unix=time.time())
+        with contextlib.suppress(OSError):  # only Linux has these
+            moment.uptime = float(Path("/proc/uptime").read_text().split()[0])
+            moment.boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+        return moment
+
+    def minutes_since(self, earlier: "_Moment") -> int:
+        """The wall clock can jump, so it counts only across a reboot."""
+        if self.boot and self.boot == earlier.boot:
+            return max(0, int((self.uptime - earlier.uptime) // 60))
+        return max(0, int((self.unix - earlier.unix) // 60))
+
+
+class _Saved(BaseModel):
+    at: _Moment
+    tokens_by_age: list[tuple[NonNegativeInt, NonNegativeInt]]
+
 
 class Budget:
-    """One is shared by all models."""
+    """What all the models have spent. With a `file`, and `run` running, it outlasts the process."""
 
-    def __init__(self, settings: BudgetSettings) -> None:
+    def __init__(self, settings: BudgetSettings, file: Path | None = None) -> None:
+        self._file = file
+        self._day = _Window(24 * 60)
         self._caps = (
-            ("tokens_per_day", settings.tokens_per_day, _Window(24 * 60)),
+            ("tokens_per_day", settings.tokens_per_day, self._day),
             ("tokens_per_hour", settings.tokens_per_hour, _Window(60)),
         )
+        self._unsaved = asyncio.Event()
+        self._cannot_save = False
+
+    async def run(self) -> None:
+        """Take up what earlier runs spent, and save within seconds of each request."""
+        if (file := self._file) is None:
+            return
+        spent = await in_daemon_thread(lambda: _load(file))
+        for _, _, window in self._caps:
+            window.restore(spent)
+        try:
+            while True:
+                await self._unsaved.wait()
+                await self._save(file)
+                await asyncio.sleep(_SAVE_PAUSE)
+        finally:
+            if self._unsaved.is_set():
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._save(file), _LAST_SAVE_SECONDS)
 
     def check(self) -> None:
         """Raise `ModelError` while a cap is reached."""
@@ -47,6 +122,52 @@ class Budget:
                     f"Wait, or raise {key} under [budget].",
                 )
 
+    def can_spare(self) -> bool:
+        """The last of each cap is kept for answers."""
+        return all(window.total() < _SHARE_FOR_DRAFTS * cap for _, cap, window in self._caps)
+
     def spend(self, usage: Usage) -> None:
+        saved = (1 - _CACHED_PRICE) * min(usage.cached_tokens, usage.prompt_tokens)
         for _, _, window in self._caps:
-            window.add(usage.prompt_tokens + usage.completion_tokens)
+            window.add(max(0, round(usage.prompt_tokens - saved) + usage.completion_tokens))
+        self._unsaved.set()
+
+    async def _save(self, file: Path) -> None:
+        self._unsaved.clear()
+        spent = self._day.by_age()
+        try:
+            await in_daemon_thread(lambda: _write(file, spent))
+        except asyncio.CancelledError:
+            self._unsaved.set()
+            raise
+        except OSError as error:
+            if not self._cannot_save:
+                log.warning("Cannot save the tokens spent in %s: %s.", file, error.strerror)
+            self._cannot_save = True
+            self._unsaved.set()
+        else:
+            self._cannot_save = False
+
+
+def _load(file: Path) -> list[tuple[int, int]]:
+    try:
+        saved = _Saved.model_validate_json(file.read_bytes())
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError):
+        log.warning("Cannot read the tokens spent from %s, so the caps start afresh.", file)
+        return []
+    away = _Moment.present().minutes_since(saved.at)
+    return [(age + away, tokens) for age, tokens in saved.tokens_by_age]
+
+
+def _write(file: Path, spent: list[tuple[int, int]]) -> None:
+    text = _Saved(at=_Moment.present(), tokens_by_age=spent).model_dump_json()
+    partial = file.with_name(f"{file.name}.new")
+    with _writing:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("w") as stream:
+            stream.write(text)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(file)

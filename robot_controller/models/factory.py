@@ -1,21 +1,25 @@
 """Builds models from their settings."""
 
-import asyncio
 import datetime
 from functools import partial
+from urllib.parse import urlsplit
+from weakref import WeakValueDictionary
 
+from robot_controller.concurrency import BackOff
 from robot_controller.config.model import ModelSettings
 from robot_controller.events import Component, EventBus, Notice
-from robot_controller.models.base import Model, ModelError
+from robot_controller.models.base import Model, ModelError, ModelWrapper
 from robot_controller.models.budget import Budget
 from robot_controller.models.embedded.model import EmbeddedModel
-from robot_controller.models.rejections import label
-from robot_controller.models.route import Route, Traits
-from robot_controller.models.server import ServerModel
-from robot_controller.models.supervised import Supervised
+from robot_controller.models.fallback import ModelWithFallback
+from robot_controller.models.monitoring import MonitoredModel, Traits
+from robot_controller.models.openai.model import ServerModel
+from robot_controller.models.priority import Priority
 
-_CHECK_PAUSE = 5.0
-_SHUTDOWN_WARNING = datetime.timedelta(days=60)
+SHUTDOWN_WARNING = datetime.timedelta(days=60)
+
+_priorities: WeakValueDictionary[tuple[EventBus, str], Priority] = WeakValueDictionary()
+"""Within a controller, the models of one server take turns together."""
 
 
 def open_model(
@@ -29,25 +33,27 @@ def open_model(
 
     Raises `UsageError` when a key or the extra `local` is missing.
     """
-
-    def route_to(settings: ModelSettings, component: Component) -> Route:
-        model, traits = bare_model(settings, bus), Traits.of(settings)
-        return Route(model, settings.name, label(settings), component, traits, budget, bus)
-
-    first = route_to(settings, component)
-    second = route_to(fallback, "fallback_model") if fallback else None
-    return Supervised(
-        first,
-        second,
-        warm_by_asking=settings.sees_ahead and settings.provider != "embedded",
-        chores=[partial(_check_at_start, route) for route in (first, second) if route],
-    )
+    models = [_monitored(bare_model(settings, bus), settings, component, budget, bus)]
+    if fallback:
+        models.append(
+            _monitored(bare_model(fallback, bus), fallback, "fallback_model", budget, bus)
+        )
+    return ModelWithFallback(*models, checks=[partial(_check_at_start, each) for each in models])
 
 
 def supervise(model: Model, name: str, budget: Budget, bus: EventBus) -> Model:
-    """Give a model of your own the same retries, deadlines, caps and events."""
-    route = Route(model, name, name, "model", Traits(), budget, bus)
-    return Supervised(route, chores=[partial(_check_at_start, route)])
+    """Give a model of your own the same retries, deadlines, caps and events.
+
+    A `ModelWrapper` around a built-in model is treated as that model would be.
+    """
+    core = _unwrapped(model)
+    if isinstance(core, ServerModel):
+        core.notify = partial(_notify, bus)
+        monitored = _monitored(model, core.settings, "model", budget, bus)
+    else:
+        traits = Traits(embedded=isinstance(core, EmbeddedModel))
+        monitored = MonitoredModel(model, name, name, "model", traits, budget, bus)
+    return ModelWithFallback(monitored, checks=[partial(_check_at_start, monitored)])
 
 
 def bare_model(settings: ModelSettings, bus: EventBus | None = None) -> ServerModel | EmbeddedModel:
@@ -55,28 +61,46 @@ def bare_model(settings: ModelSettings, bus: EventBus | None = None) -> ServerMo
     bus = bus or EventBus()
     if settings.provider == "embedded":
         return EmbeddedModel(settings, bus)
-    return ServerModel(settings, lambda text: bus.publish(Notice(text)))
+    model = ServerModel(settings)
+    model.notify = partial(_notify, bus)
+    return model
 
 
-async def _check_at_start(route: Route) -> None:
-    """Name a wrong key or address before the first visitor finds it, without spending tokens."""
-    await route.model.ready()
-    while not route.tried:  # what real requests have shown counts for more
+def _monitored(
+    model: Model, settings: ModelSettings, component: Component, budget: Budget, bus: EventBus
+) -> MonitoredModel:
+    priority = _priorities.setdefault((bus, urlsplit(settings.base_url).netloc), Priority())
+    name, label, traits = settings.name, settings.label, Traits.of(settings)
+    return MonitoredModel(model, name, label, component, traits, budget, bus, priority)
+
+
+def _unwrapped(model: Model) -> Model:
+    return _unwrapped(model.inner) if isinstance(model, ModelWrapper) else model
+
+
+def _notify(bus: EventBus, text: str) -> None:
+    bus.publish(Notice(text))
+
+
+async def _check_at_start(monitored: MonitoredModel) -> None:
+    """Name a wrong key, address or model before the first visitor finds it, for no tokens.
+
+    What real requests have shown of its health counts for more.
+    """
+    await monitored.model.ready()
+    core, back_off = _unwrapped(monitored.model), BackOff(1.0, 5.0)
+    while isinstance(core, ServerModel):
         try:
-            await _announce_shutdown(route)
+            date = (await core.survey()).shutdown_date
         except ModelError as error:
-            if not route.tried:
-                route.mark_unwell(error)
+            if not monitored.tried:
+                monitored.mark_unwell(error)
             if error.fault == "misconfigured":
                 return
-            await asyncio.sleep(_CHECK_PAUSE)
+            await back_off.pause()
         else:
-            if not route.tried:
-                route.mark_well()
-            return
-
-
-async def _announce_shutdown(route: Route) -> None:
-    date = await route.model.shutdown_date() if isinstance(route.model, ServerModel) else None
-    if date and date - datetime.date.today() < _SHUTDOWN_WARNING:
-        route.bus.publish(Notice(f"{route.name} shuts down on {date}. Name another model."))
+            if date and date - datetime.date.today() < SHUTDOWN_WARNING:
+                core.notify(f"{monitored.name} shuts down on {date}. Name another model.")
+            break
+    if not monitored.tried:
+        monitored.mark_well()

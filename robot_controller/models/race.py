@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from robot_controller.concurrency import now
 from robot_controller.models.base import Finished, ModelError, Request
-from robot_controller.models.route import Route
+from robot_controller.models.monitoring import MonitoredModel
 
 _ATTEMPTS_EACH = 3
 _LONGEST_REST = 10.0
@@ -16,83 +16,89 @@ _LONGEST_REST = 10.0
 
 @dataclass(eq=False)
 class _Attempt:
-    route: Route
+    """One request to one model."""
+
+    model: MonitoredModel
     started: float
     pieces: AsyncGenerator[str | Finished, None]
     first: asyncio.Future[str | Finished]
 
 
 class Race:
-    """The next attempt starts when the last fails, or beside it when that is late."""
+    """The next attempt starts when the last fails, or beside it when that is late.
 
-    def __init__(self, routes: Sequence[Route], request: Request) -> None:
+    A draft that fails is not tried again. One that is late may have become the answer, so it is
+    treated as one.
+    """
+
+    def __init__(self, models: Sequence[MonitoredModel], request: Request) -> None:
         self._request = request
-        self._waiting = list(routes) * _ATTEMPTS_EACH
+        self._waiting = list(models) * _ATTEMPTS_EACH
         self._running: list[_Attempt] = []
-        self._errors: dict[Route, ModelError | None] = dict.fromkeys(routes)
-        self._deadlines: dict[Route, float] = {}
+        self._errors: dict[MonitoredModel, ModelError | None] = dict.fromkeys(models)
+        self._deadlines: dict[MonitoredModel, float] = {}
 
-    async def pieces(self) -> AsyncGenerator[tuple[Route, str | Finished], None]:
+    async def pieces(self) -> AsyncGenerator[tuple[MonitoredModel, str | Finished], None]:
         """The winner's answer. Every other attempt is over before it starts."""
         try:
             winner = await self._first_to_answer()
             losers = [attempt for attempt in self._running if attempt is not winner]
             for loser in losers:
-                if loser.started < winner.started and loser.route is not winner.route:
-                    loser.route.mark_unwell(loser.route.stalled())
+                if loser.started < winner.started and loser.model is not winner.model:
+                    loser.model.mark_unwell(loser.model.stalled())
             await _end(losers)
-            yield winner.route, winner.first.result()
+            yield winner.model, winner.first.result()
             async for piece in winner.pieces:
-                yield winner.route, piece
+                yield winner.model, piece
         finally:
             await _end(self._running)
 
     async def _first_to_answer(self) -> _Attempt:
         while True:
-            route, due = self._next_attempt()
-            if route and due <= now():
-                self._start(route)
+            model, due = self._next_attempt()
+            if model and due <= now():
+                self._start(model)
             elif self._running:
                 await asyncio.wait(
                     [attempt.first for attempt in self._running],
-                    timeout=due - now() if route else None,
+                    timeout=due - now() if model else None,
                     return_when=asyncio.FIRST_COMPLETED,
                 )
                 for attempt in [each for each in self._running if each.first.done()]:
                     if self._has_answered(attempt):
                         return attempt
-            elif route:
+            elif model:
                 await asyncio.sleep(due - now())
             else:
                 raise self._best_error()
 
-    def _next_attempt(self) -> tuple[Route | None, float]:
-        dues = [(route, self._due(route)) for route in self._waiting]
+    def _next_attempt(self) -> tuple[MonitoredModel | None, float]:
+        dues = [(model, self._due(model)) for model in self._waiting]
         in_time = [
-            (route, due) for route, due in dues if due < self._deadlines.get(route, math.inf)
+            (model, due) for model, due in dues if due < self._deadlines.get(model, math.inf)
         ]
         return min(in_time, key=lambda pair: pair[1], default=(None, math.inf))
 
-    def _due(self, route: Route) -> float:
-        own = [attempt for attempt in self._running if attempt.route is route]
+    def _due(self, model: MonitoredModel) -> float:
+        own = [attempt for attempt in self._running if attempt.model is model]
         nobody_waits = self._request.purpose == "summary"
         if len(own) > 1 or (self._running and nobody_waits):
             return math.inf
-        hopeless = route.fault and route.fault.fault == "misconfigured"
-        if route.resting_until > now() + (0 if hopeless else _LONGEST_REST):
+        hopeless = model.fault and model.fault.fault == "misconfigured"
+        if model.resting_until > now() + (0 if hopeless or self._request.draft else _LONGEST_REST):
             return math.inf
         return max(
             now(),
-            route.resting_until,
-            *(each.started + route.second_try_after() for each in own),
-            *(each.started + each.route.patience() for each in self._running),
+            model.resting_until,
+            *(each.started + model.second_try_after() for each in own),
+            *(each.started + each.model.patience() for each in self._running),
         )
 
-    def _start(self, route: Route) -> None:
-        self._waiting.remove(route)
-        deadline = self._deadlines.setdefault(route, now() + route.time_allowed(self._request))
-        pieces = route.attempt(self._request, deadline=deadline)
-        self._running.append(_Attempt(route, now(), pieces, asyncio.ensure_future(anext(pieces))))
+    def _start(self, model: MonitoredModel) -> None:
+        self._waiting.remove(model)
+        deadline = self._deadlines.setdefault(model, now() + model.time_allowed(self._request))
+        pieces = model.attempt(self._request, deadline=deadline)
+        self._running.append(_Attempt(model, now(), pieces, asyncio.ensure_future(anext(pieces))))
 
     def _has_answered(self, attempt: _Attempt) -> bool:
         try:
@@ -102,14 +108,18 @@ class Race:
             if error.fault in ("overflow", "too_many_pictures") and not self._running:
                 raise
             if error.fault not in ("unavailable", "empty"):
-                self._waiting = [route for route in self._waiting if route is not attempt.route]
-            self._errors[attempt.route] = error
+                self._waiting = [model for model in self._waiting if model is not attempt.model]
+            if self._request.draft:
+                self._waiting.clear()
+                if not self._running:
+                    raise
+            self._errors[attempt.model] = error
             return False
         return True
 
     def _best_error(self) -> ModelError:
         """One that leaves hope, if there is one. A copy, or its traceback would grow for ever."""
-        errors = [error or route.fault or route.stalled() for route, error in self._errors.items()]
+        errors = [error or model.fault or model.stalled() for model, error in self._errors.items()]
         best = min(errors, key=lambda error: error.fault in ("misconfigured", "over_budget"))
         return ModelError(best.fault, str(best))
 

@@ -34,8 +34,9 @@ def replies(server):
 
 @pytest.mark.parametrize("fault", cases(PASSING, quick=["cut"]))
 async def test_a_passing_fault_is_retried_and_no_sentence_is_repeated(hall, fault):
-    # With a first token seen to come quickly, a stalled request soon gets a second one beside it.
-    patience = {"fallback_after": 0.1, "stall_timeout": 1} if fault in STALLS else {}
+    # A stalled request to a hosted model soon gets a second one beside it.
+    hosted = {"provider": "azure", "fallback_after": 0.1, "stall_timeout": 1}
+    patience = hosted if fault in STALLS else {}
     async with hall.served(model=patience):
         await hall.ask("hello")
         hall.model.fail(fault, times=1, after_words=7, when=lambda call: not call.is_summary)

@@ -23,6 +23,8 @@ from dataclasses import dataclass, field
 from aiohttp import web
 from PIL import Image
 
+from tests.support.model_events import ChatEvents, ResponsesEvents, as_chat_messages
+
 
 @dataclass(frozen=True)
 class Pace:
@@ -44,6 +46,7 @@ INSTANT = PROFILE.scaled(0)
 VARYING = Pace(spread=0.5)
 """An assumed shape for a hosted model: one first token in twenty takes over 1.1 s."""
 
+_LIMITS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 _LEAST_CACHED = 1024
 _PREFIXES_KEPT = 20_000
 
@@ -77,6 +80,17 @@ _WORDS = (
 """The lengths have no common factor, so 17,017 replies pass before a sentence comes again."""
 
 
+class Calls:
+    """A reply that calls tools: `Calls(("book", {"day": "Friday"}), text="One moment.")`."""
+
+    def __init__(self, *calls, text=""):
+        self.text = text
+        self.calls = [
+            (name, arguments if isinstance(arguments, str) else json.dumps(arguments))
+            for name, arguments in calls
+        ]
+
+
 @dataclass
 class Call:
     """One request for a completion."""
@@ -104,8 +118,23 @@ class Call:
         return round(self.prompt_tokens - 0.9 * self.cached_tokens)
 
     @property
+    def api(self):
+        return "responses" if "input" in self.body else "chat"
+
+    @property
     def messages(self):
-        return self.body["messages"]
+        """In the form of Chat Completions, whichever the API."""
+        return as_chat_messages(self.body)
+
+    @property
+    def tools(self):
+        """The names of those on offer."""
+        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", ())]
+
+    @property
+    def results(self):
+        """What the tools have returned in this turn."""
+        return [text_of(message) for message in self.messages if message["role"] == "tool"]
 
     @property
     def text(self):
@@ -122,7 +151,7 @@ class Call:
 
 
 def _parts(message):
-    content = message["content"]
+    content = message["content"] or ""
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
@@ -150,10 +179,11 @@ class _PromptCache:
     def __init__(self):
         self._prefixes = {}
 
-    def read(self, messages):
+    def read(self, body):
         """The prompt's tokens, its cached tokens and its pictures."""
         prefix, tokens, cached, pictures = 0, 0, 0, []
-        for message in messages:
+        tools = [{"role": "tools", "content": json.dumps(each)} for each in body.get("tools", ())]
+        for message in tools + as_chat_messages(body):
             for part in _parts(message):
                 if part["type"] == "text":
                     tokens += len(content := part["text"]) / 4
@@ -178,7 +208,7 @@ def _error(status, kind, code, message, param=None, headers=None):
 class ModelServer:
     """Its attributes may be changed while it runs.
 
-    `reply(call)` gives the text, and may be async, so as to delay or hold an answer.
+    `reply(call)` gives the text or `Calls`, and may be async, so as to delay or hold an answer.
     """
 
     def __init__(self, pace=PROFILE, *, reply=varied_reply, port=0, api_key=None, seed=0):
@@ -191,6 +221,16 @@ class ModelServer:
         self.max_pictures = self.max_prompt_tokens = math.inf
         self.rejected_parameters = set()
         self.retry_after = 1
+        self.objection = lambda call: None
+        """It may give a status and a body with which to refuse the call."""
+        self.headers = {}
+        """More headers for each answer."""
+        self.pages = {}
+        """More paths, such as a server's own `/props`, and what each gives."""
+        self.on_event = lambda event: None
+        self.embed = lambda text: [float(len(text)), 1.0]
+        self.flags = lambda text: False
+        """Whether /moderations flags a text. It may be async."""
         self._numbers = itertools.count()
         self._cache, self._random = _PromptCache(), random.Random(seed)
         self.heal()
@@ -210,8 +250,12 @@ class ModelServer:
     async def __aenter__(self):
         app = web.Application(client_max_size=100_000_000)
         app.router.add_post("/v1/chat/completions", self._complete)
+        app.router.add_post("/v1/responses", self._complete)
+        app.router.add_post("/v1/embeddings", self._embed)
+        app.router.add_post("/v1/moderations", self._moderate)
         app.router.add_get("/v1/models", self._look_up)
         app.router.add_get("/v1/models/{name:.+}", self._look_up)
+        app.router.add_route("*", "/{path:.*}", self._page)
         self._runner = web.AppRunner(
             app, handler_cancellation=True, shutdown_timeout=0.01, access_log=None
         )
@@ -228,6 +272,8 @@ class ModelServer:
 
     async def _look_up(self, request):
         self.lookups.append((request.headers, request.transport.get_extra_info("peername")[1]))
+        if request.path in self.pages:
+            return await self._page(request)
         if self._has_bad_key(request) or (self._fault == "bad_key" and self._times):
             return _error(*REJECTIONS["bad_key"])
         about = {"object": "model", "created": 0, "owned_by": "tests"}
@@ -239,17 +285,42 @@ class ModelServer:
             return _error(*REJECTIONS["retired"])
         return web.json_response(about | {"id": name})
 
+    async def _page(self, request):
+        if request.path not in self.pages:
+            raise web.HTTPNotFound
+        return web.json_response(self.pages[request.path])
+
+    async def _embed(self, request):
+        if self._has_bad_key(request):
+            return _error(*REJECTIONS["bad_key"])
+        data = [
+            {"object": "embedding", "index": index, "embedding": list(map(float, self.embed(text)))}
+            for index, text in enumerate((await request.json())["input"])
+        ]
+        return web.json_response({"object": "list", "data": data})
+
+    async def _moderate(self, request):
+        if self._has_bad_key(request):
+            return _error(*REJECTIONS["bad_key"])
+        flagged = self.flags((await request.json())["input"])
+        flagged = await flagged if inspect.isawaitable(flagged) else flagged
+        return web.json_response({"results": [{"flagged": bool(flagged)}]})
+
     async def _complete(self, request):
         call = await self._log(request)
         try:
             for name in self.rejected_parameters & call.body.keys():
                 call.fault = "rejected_parameter"
                 return _error(400, None, None, f"Unsupported parameter: '{name}'.", name)
+            if objection := self.objection(call):
+                call.fault = "objection"
+                return web.json_response(objection[1], status=objection[0])
             call.fault = self._fault_for(call, request)
             if call.fault in REJECTIONS:
                 wait = {"Retry-After": str(self.retry_after)} if call.fault == "rate_limit" else {}
                 return _error(*REJECTIONS[call.fault], headers=wait)
-            response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+            response = web.StreamResponse(headers=self.headers)
+            response.content_type = "text/event-stream"
             try:
                 await response.prepare(request)
                 await self._stream(call, request, response)
@@ -266,7 +337,7 @@ class ModelServer:
         at, unix_time = asyncio.get_running_loop().time(), time.time()
         port = request.transport.get_extra_info("peername")[1]
         body = await request.json()
-        tokens, cached, pictures = self._cache.read(body["messages"])
+        tokens, cached, pictures = self._cache.read(body)
         number = next(self._numbers)
         self.calls.append(
             Call(number, at, unix_time, body, request.headers, port, pictures, tokens, cached)
@@ -286,28 +357,28 @@ class ModelServer:
         return None
 
     async def _stream(self, call, request, response):
-        async def send(**fields):
-            chunk = {"id": "chat", "object": "chat.completion.chunk", "created": 0}
-            chunk |= {"model": call.body["model"]} | fields
-            await response.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        async def send(*events):
+            for event in events:
+                self.on_event(event)
+                await response.write(f"data: {json.dumps(event)}\n\n".encode())
 
-        async def send_delta(finish=None, **delta):
-            await send(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
-
-        words = await self._words_for(call)
-        limit = call.body.get("max_completion_tokens") or call.body.get("max_tokens") or math.inf
+        wire = (ResponsesEvents if call.api == "responses" else ChatEvents)(call)
+        words, calls = await self._answer_for(call)
+        limit = next((call.body[name] for name in _LIMITS if name in call.body), math.inf)
         first_token = self.pace.first_token * self._random.lognormvariate(0, self.pace.spread)
         start = call.at + first_token + self.pace.per_billed_token * call.billed_tokens
         finish = "content_filter" if call.fault == "content_filter" else "stop"
-        await send_delta(role="assistant", content="")
+        await send(*wire.opening())
         for index, word in enumerate(words):
             if call.sent and len(call.sent + word) / 4 > limit:
                 finish = "length"
                 break
-            due = start + index * self.pace.per_word
-            await asyncio.sleep(due - asyncio.get_running_loop().time())
-            await send_delta(content=word)
+            await _sleep_until(start + index * self.pace.per_word)
+            await send(*wire.text(word))
             call.sent += word
+        if calls:
+            await _sleep_until(start + (len(words) + 5 * len(calls)) * self.pace.per_word)
+            await send(*wire.calls(calls))
 
         match call.fault:
             case "stall" | "stall_midway":
@@ -319,22 +390,24 @@ class ModelServer:
             case "malformed":
                 return await response.write(b'data: {"choices": [{"del\n\n')
             case "error_event":
-                return await send(error={"message": "The server failed.", "type": "server_error"})
+                return await send(*wire.error("The server failed."))
             case "early_end":
                 return None
             case "refusal":
-                await send_delta(refusal="I cannot help with that.")
-        await send_delta(finish)
-        if call.body.get("stream_options", {}).get("include_usage"):
-            used = math.ceil(len(call.sent) / 4)
-            usage = {"prompt_tokens": call.prompt_tokens, "completion_tokens": used}
-            usage["prompt_tokens_details"] = {"cached_tokens": call.cached_tokens}
-            await send(choices=[], usage=usage | {"total_tokens": call.prompt_tokens + used})
-        return await response.write(b"data: [DONE]\n\n")
+                await send(*wire.refusal("I cannot help with that."))
+        await send(*wire.ending(finish))
+        return await response.write(wire.last_line)
 
-    async def _words_for(self, call):
+    async def _answer_for(self, call):
+        """Its words, and the tools that it calls."""
         if call.fault in BEFORE_TEXT:
-            return []
-        text = self.reply(call)
-        words = re.findall(r"\s*\S+", await text if inspect.isawaitable(text) else text)
-        return words[: self._after_words] if call.fault in AFTER_TEXT else words
+            return [], ()
+        reply = self.reply(call)
+        reply = await reply if inspect.isawaitable(reply) else reply
+        text, calls = (reply.text, reply.calls) if isinstance(reply, Calls) else (reply, ())
+        words = re.findall(r"\s*\S+", text)
+        return (words[: self._after_words], ()) if call.fault in AFTER_TEXT else (words, calls)
+
+
+async def _sleep_until(moment):
+    await asyncio.sleep(moment - asyncio.get_running_loop().time())

@@ -12,18 +12,17 @@ from robot_controller.concurrency import in_background, now
 from robot_controller.config.model import ModelSettings
 from robot_controller.config.settings import Settings
 from robot_controller.content import Message, Picture
-from robot_controller.models.base import Model, Request
-from robot_controller.models.factory import bare_model
-from robot_controller.models.rejections import label
-from robot_controller.models.route import Traits
-from robot_controller.models.server import ServerModel
+from robot_controller.models.base import Model, ModelError, Rejection, Request
+from robot_controller.models.factory import SHUTDOWN_WARNING, bare_model
+from robot_controller.models.monitoring import Traits
+from robot_controller.models.openai.model import ServerModel
 from robot_controller.service.doctor.findings import Check, Outcome, Outcomes
 
 # Two pictures, since a blind model could guess one.
 _COLOURS = {"green": (0, 170, 0), "yellow": (255, 225, 0)}
 _SLOW_SECONDS, _SLOW_SECONDS_SEEING_AHEAD = 2.0, 6.0
 _DOWNLOAD_SECONDS = 1800
-_SHUTDOWN_WARNING = datetime.timedelta(days=60)
+_MOST_QUOTED = 400
 
 
 def model_checks(settings: Settings) -> Iterator[Check]:
@@ -37,21 +36,28 @@ def model_checks(settings: Settings) -> Iterator[Check]:
         loading = _DOWNLOAD_SECONDS if model.provider == "embedded" else 0
         seconds = loading + 30 + len(_COLOURS) * Traits.of(model).first_token_timeout
         late = (
-            f"{label(model)} did not answer in time. Check its server or, if it is just slow, "
+            f"{model.label} did not answer in time. Check its server or, if it is just slow, "
             "raise first_token_timeout."
         )
         yield Check(subject, _model(model, needs_sight), seconds, late)
 
 
 async def _model(settings: ModelSettings, needs_sight: bool) -> Outcomes:
-    model, name = bare_model(settings), label(settings)
-    async with in_background(model.run()):
-        await model.ready()
-        shutdown = await model.shutdown_date() if isinstance(model, ServerModel) else None
-        answers, wait = [], 0.0
-        for colour in _COLOURS if needs_sight else [None]:
-            answer, wait = await _ask(model, colour, Traits.of(settings).first_token_timeout)
-            answers.append(answer)
+    model, name = bare_model(settings), settings.label
+    answers, wait = [], 0.0
+    try:
+        async with in_background(model.run()):
+            await model.ready()
+            found = await model.survey() if isinstance(model, ServerModel) else None
+            for colour in _COLOURS if needs_sight else [None]:
+                answer, wait = await _ask(model, colour, Traits.of(settings).first_token_timeout)
+                answers.append(answer)
+    except Rejection as error:
+        # These prompts hold nothing of any visitor, so here the server may be quoted.
+        said = " ".join(error.said.split())[:_MOST_QUOTED]
+        raise ModelError(
+            error.fault, f"{error} It said: {said!r}" if said else str(error)
+        ) from None
     named = [[colour for colour in _COLOURS if colour in answer.lower()] for answer in answers]
     if not any(answers):
         yield "failed", f"{name} gave no text. Raise max_tokens, or turn its reasoning off."
@@ -68,8 +74,10 @@ async def _model(settings: ModelSettings, needs_sight: bool) -> Outcomes:
             "check that its server has loaded the vision part (llama-server: --mmproj).",
         )
     yield _speed(wait, settings)
-    if isinstance(model, ServerModel):
-        yield _retirement(shutdown)
+    if found and found.context:
+        yield "found", f"Its context holds {found.context:,} tokens."
+    if found:
+        yield _retirement(found.shutdown_date)
 
 
 async def _ask(model: Model, colour: str | None, patience: float) -> tuple[str, float]:
@@ -110,7 +118,7 @@ def _retirement(date: datetime.date | None) -> Outcome:
     if date is None:
         return "ok", "Its server names no shutdown date."
     left = date - datetime.date.today()
-    if left > _SHUTDOWN_WARNING:
+    if left > SHUTDOWN_WARNING:
         return "ok", f"It shuts down on {date}."
     return (
         "warning" if left.days > 0 else "failed",

@@ -11,13 +11,12 @@ from looptime import make_event_loop_class
 from robot_controller.concurrency import now
 from robot_controller.config.model import BudgetSettings
 from robot_controller.events import EventBus, HealthChanged, ModelCalled
-from robot_controller.models.base import Finished, Model, ModelError, Usage
+from robot_controller.models.base import Capacity, Finished, Model, ModelError, Rejection, Usage
 from robot_controller.models.budget import Budget
 from robot_controller.models.factory import supervise
-from robot_controller.models.rejections import Rejection
-from robot_controller.models.route import Route, Traits
-from robot_controller.models.supervised import Supervised
-from tests.support.asking import ask, failure_of, question
+from robot_controller.models.fallback import ModelWithFallback
+from robot_controller.models.monitoring import MonitoredModel, Traits
+from tests.support.asking import ask, circle, failure_of, question
 from tests.support.running import running
 
 virtual = pytest.mark.looptime
@@ -31,6 +30,7 @@ class Scripted(Model):
     def __init__(self, name, *steps):
         self.name, self.steps = name, list(steps)
         self.asked_at, self.open = [], 0
+        self.usage = Usage(100, 0, 10)
 
     async def stream(self, request):
         self.asked_at.append(now())
@@ -51,7 +51,7 @@ class Scripted(Model):
                 case _:
                     await asyncio.sleep(step)
                     yield self.name
-            yield Finished(self.name, Usage(100, 0, 10))
+            yield Finished(self.name, self.usage)
         finally:
             self.open -= 1
 
@@ -59,12 +59,12 @@ class Scripted(Model):
 @contextlib.asynccontextmanager
 async def rig(*models, traits=HOSTED, **caps):
     bus, budget = EventBus(), Budget(BudgetSettings(**caps))
-    routes = [
-        Route(model, model.name, model.name, component, traits, budget, bus)
+    monitored = [
+        MonitoredModel(model, model.name, model.name, component, traits, budget, bus)
         for model, component in zip(models, ("model", "fallback_model"), strict=False)
     ]
     with bus.subscribe() as events:
-        async with running((model := Supervised(*routes)).run()):
+        async with running((model := ModelWithFallback(*monitored)).run()):
             yield model, lambda kind: [each for each in events.drain() if isinstance(each, kind)]
     assert not any(model.open for model in models)
 
@@ -93,7 +93,7 @@ async def test_a_passing_fault_is_tried_again(fault, seconds):
 @virtual
 @pytest.mark.parametrize(
     ("fault", "attempts", "seconds"),
-    [("unavailable", 3, 0.5), ("empty", 3, 0), ("refused", 1, 0), ("overflow", 1, 0)],
+    [("unavailable", 3, 0.75), ("empty", 3, 0), ("refused", 1, 0), ("overflow", 1, 0)],
 )
 async def test_a_lasting_fault_is_raised_soon(fault, attempts, seconds):
     async with rig(first := Scripted("first", fault)) as (model, _):
@@ -227,6 +227,111 @@ async def test_the_embedded_model_is_free():
     async with rig(first := Scripted("first", 50), traits=traits, tokens_per_hour=1) as (model, _):
         assert [await timed(model) for _ in range(2)] == [("first", 50)] * 2
     assert len(first.asked_at) == 2
+
+
+@virtual
+@pytest.mark.parametrize("demanded", [0, 0.3])
+async def test_a_failed_draft_is_not_retried_and_delays_the_answer_only_on_demand(demanded):
+    first = Scripted("first", Rejection("unavailable", "slow down", wait=demanded), 0.5)
+    async with rig(first) as (model, seen):
+        assert (await failure_of(model, question(draft=True))).fault == "unavailable"
+        assert (len(first.asked_at), model.can_spare(), seen(HealthChanged)) == (1, False, [])
+        assert await timed(model) == ("first", 0.5 + demanded)
+        await asyncio.sleep(10)
+        assert model.can_spare()
+
+
+@virtual
+async def test_a_late_draft_may_be_the_answer_so_the_fallback_is_asked():
+    async with rig(Scripted("first", STALL), Scripted("spare", 0.5)) as (model, _):
+        assert await timed(model, question(draft=True)) == ("spare", 2.0)
+
+
+@virtual
+async def test_drafts_are_billed_as_cached_and_leave_a_reserve_for_answers():
+    first, draft = Scripted("first", 0.5), question("word" * 5997, draft=True)
+    first.usage = Usage(6000, 5000, 0)  # billed as 1,500
+    async with rig(first, tokens_per_hour=15_000) as (model, seen):
+        await ask(model)
+        while model.can_spare():
+            async with running(ask(model, draft)):
+                await asyncio.sleep(0.1)
+        assert [each.usage for each in seen(ModelCalled)] == [first.usage] * 8
+        model.forget()
+        async with running(ask(model, draft)):
+            await asyncio.sleep(0.1)
+        assert [each.usage for each in seen(ModelCalled)] == [Usage(6000)]
+
+
+class OneProcessor(Model):
+    """It takes 30 s over a new picture and 1 s over a new text, and caches what it finishes."""
+
+    def __init__(self):
+        self.working, self.most_at_once, self.read, self.asked = 0, 0, set(), []
+
+    def capacity(self):
+        return Capacity(one_at_a_time=True)
+
+    async def stream(self, request):
+        self.asked.append("warming" if request.max_tokens == 1 else request.purpose)
+        unread = set(request.parts()) - self.read
+        self.working += 1
+        self.most_at_once = max(self.most_at_once, self.working)
+        try:
+            await asyncio.sleep(sum(1 if isinstance(part, str) else 30 for part in unread))
+            self.read |= unread
+            yield request.purpose
+        finally:
+            self.working -= 1
+
+
+@virtual
+@pytest.mark.parametrize(("shown", "seconds"), [("red", 22), ("blue", 32)])
+async def test_warming_is_waited_for_only_if_the_reply_needs_its_pictures(shown, seconds):
+    local = OneProcessor()
+    async with local_rig(local) as model:
+        model.warm(question(circle("red")))
+        await asyncio.sleep(10)
+        model.warm(question(circle("green")))  # outdated by the reply
+        assert await timed(model, question(circle(shown), "What?")) == ("reply", seconds)
+        await asyncio.sleep(100)
+    assert (local.asked, local.most_at_once) == (["warming", "reply"], 1)
+
+
+@virtual
+async def test_a_summary_gives_way_to_a_reply_and_then_starts_again():
+    local = OneProcessor()
+    async with local_rig(local) as model:
+        summary = asyncio.ensure_future(timed(model, question(circle("red"), purpose="summary")))
+        await asyncio.sleep(10)
+        assert await timed(model) == ("reply", 2)
+        assert await summary == ("summary", 42.5)
+    assert (local.asked, local.most_at_once) == (["summary", "reply", "summary"], 1)
+
+
+@virtual
+async def test_a_local_server_gets_drafts_only_while_quick_and_never_a_second_attempt():
+    local = OneProcessor()
+    async with local_rig(local) as model:
+        spared = [model.can_spare()]
+        for part in ("Be brief.", "Hi", circle("red"), "Oh"):
+            await ask(model, question(part))
+            spared.append(model.can_spare())
+    assert spared == [False, True, True, False, False]
+    assert (len(local.asked), local.most_at_once) == (4, 1)
+
+
+@virtual
+async def test_an_unknown_server_that_has_always_been_quick_is_asked_again_after_a_stall():
+    async with rig(Scripted("first", 0.5, STALL, 0.5), traits=Traits()) as (model, _):
+        assert [await timed(model) for _ in range(2)] == [("first", 0.5), ("first", 10.5)]
+
+
+@contextlib.asynccontextmanager
+async def local_rig(local):
+    local.name, local.open = "local", 0
+    async with rig(local, traits=Traits(warmed_by_asking=True)) as (model, _):
+        yield model
 
 
 async def test_a_model_of_ones_own_need_only_yield_text():

@@ -1,50 +1,22 @@
 """The OpenAI-compatible model, over real sockets."""
 
 import asyncio
-import contextlib
 import datetime
+import errno
+import os
 
 import pytest
 
 from robot_controller.config.model import BudgetSettings, ModelSettings
+from robot_controller.content import Message
 from robot_controller.errors import UsageError
 from robot_controller.events import EventBus, HealthChanged, ModelCalled, Notice
-from robot_controller.models.base import ModelError
+from robot_controller.models.base import ModelError, ModelWrapper, Request
 from robot_controller.models.budget import Budget
-from robot_controller.models.factory import bare_model, open_model
-from tests.support.asking import ask, circle, failure_of, question
+from robot_controller.models.factory import bare_model, open_model, supervise
+from tests.support.asking import ask, bare, circle, failure_of, question, supervised
 from tests.support.model_server import INSTANT, ModelServer
 from tests.support.running import free_port, running, until
-
-pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
-
-
-@pytest.fixture
-async def server():
-    async with ModelServer(INSTANT, reply=lambda call: "Hello there. How are you?") as server:
-        yield server
-
-
-@contextlib.asynccontextmanager
-async def bare(server, bus=None, **settings):
-    model = bare_model(ModelSettings(base_url=server.url, **settings), bus)
-    async with running(model.run()):
-        yield model
-
-
-@contextlib.asynccontextmanager
-async def supervised(url, fallback=None, **settings):
-    bus = EventBus()
-    model = open_model(
-        ModelSettings(base_url=url, **settings),
-        fallback and ModelSettings(base_url=fallback, name="spare"),
-        Budget(BudgetSettings()),
-        bus,
-    )
-    with bus.subscribe() as events:
-        async with running(model.run()):
-            await until(lambda: "model" in bus.health)
-            yield model, bus, events
 
 
 async def test_a_question_with_a_picture_is_answered(server):
@@ -136,23 +108,118 @@ async def test_a_rejected_extra_field_is_named_and_not_dropped(server):
         assert "about routing" in str(await failure_of(model))
 
 
-async def test_a_cancelled_stream_leaves_a_warm_spare_and_is_replaced(server):
-    def warmed():
-        return {port for _, port in server.lookups}
+async def test_an_abandoned_draft_keeps_its_connection_to_a_hosted_server(server):
+    released = asyncio.Event()
 
-    async with bare(server) as model:
-        await until(lambda: len(warmed()) == 3)
-        server.fail("stall", times=1)
-        async with running(ask(model)):
+    async def reply(call):
+        await released.wait()
+        return "Hello."
+
+    server.reply = reply
+    async with bare(server, provider="azure") as model:
+        await until(lambda: len({port for _, port in server.lookups}) == 4)
+        for _ in range(10):
+            released.clear()
+            before = len(server.calls)
+            async with running(ask(model, question(draft=True))):
+                await until(lambda: len(server.calls) > before)  # noqa: B023
+            released.set()
+            await until(lambda: server.calls[-1].done)
+    assert not any(call.cancelled for call in server.calls)
+    assert len({call.port for call in server.calls}) <= 4
+
+
+@pytest.mark.parametrize("provider", ["azure", "generic"])
+async def test_no_draft_outlasts_its_visit_or_holds_up_a_local_server(
+    server, provider, monkeypatch
+):
+    monkeypatch.setattr("robot_controller.models.openai.client._RUN_OUT_SECONDS", 3600)
+    server.fail("stall")
+    async with bare(server, provider=provider) as model:
+        async with running(ask(model, question(draft=True))):
             await until(lambda: server.calls)
-        spares = warmed()
-        await ask(model)
-        assert server.calls[1].port in spares - {server.calls[0].port}
-        await until(lambda: server.calls[0].cancelled and len(warmed()) == 4)
+        if provider == "azure":
+            model.forget()
+        await until(lambda: server.calls[0].cancelled)
 
 
-async def test_reasoning_that_leaked_once_is_held_back_from_then_on(server):
-    server.reply = lambda call: "They greet me. </think> Hi!"
+async def test_drafts_stop_while_a_rate_limit_is_near(server):
+    limits = {"x-ratelimit-limit-tokens": "10000", "x-ratelimit-reset-tokens": "6m0s"}
+    async with bare(server) as model:
+        spared = []
+        for left in ("9000", "2600", "9000"):
+            server.headers = limits | {"x-ratelimit-remaining-tokens": left}
+            await ask(model)
+            spared.append(model.can_spare())
+        server.fail("rate_limit", times=1)
+        await failure_of(model)
+        assert [*spared, model.can_spare()] == [True, False, True, False]
+
+
+MARKED = Request(
+    (
+        Message("system", ("Be brief.",), breakpoints=(0,)),
+        Message("user", (circle("red"), "Look.", "It is noon."), breakpoints=(1,)),
+    )
+)
+
+
+def marked_texts(call):
+    lists = [each["content"] for each in call.messages if isinstance(each["content"], list)]
+    return [part["text"] for parts in lists for part in parts if "prompt_cache_breakpoint" in part]
+
+
+@pytest.mark.parametrize(
+    ("provider", "name", "gets_them"),
+    [
+        ("openai", "gpt-6-luna", True),
+        ("openai", "gpt-5.6-luna", True),
+        ("azure", "our-deployment", True),
+        ("openai", "gpt-5.4-mini", False),
+        ("openai", "gpt-4.1", False),
+        ("gemini", "gemini-3-flash", False),
+        ("vllm", "gpt-6-luna", False),
+    ],
+)
+async def test_breakpoints_go_only_to_models_that_have_them(server, provider, name, gets_them):
+    async with bare(server, provider=provider, name=name) as model:
+        await ask(model, MARKED)
+    (call,) = server.calls
+    assert marked_texts(call) == ["Be brief.", "Look."] * gets_them
+    assert call.body.get("prompt_cache_options") == ({"mode": "explicit"} if gets_them else None)
+
+
+async def test_a_deployment_that_refuses_breakpoints_is_sent_no_more(server):
+    server.rejected_parameters = {"prompt_cache_options"}
+    async with bare(server, provider="azure") as model:
+        for _ in range(2):
+            await ask(model, MARKED)
+    assert [bool(marked_texts(call)) for call in server.calls] == [True, False, False]
+
+
+async def test_a_wrapped_model_keeps_its_notices_warming_and_capacity(server):
+    class Shouting(ModelWrapper):
+        async def stream(self, request):
+            async for piece in self.inner.stream(request):
+                yield piece.upper() if isinstance(piece, str) else piece
+
+    server.pages["/props"] = {"default_generation_settings": {"n_ctx": 2150}}
+    server.rejected_parameters = {"temperature"}
+    settings = ModelSettings(base_url=server.url, provider="llama-server", warm=True, temperature=1)
+    bus = EventBus()
+    model = supervise(Shouting(bare_model(settings)), "Shouting", Budget(BudgetSettings()), bus)
+    with bus.subscribe() as events:
+        async with running(model.run()):
+            assert (await ask(model))[0] == "HELLO THERE. HOW ARE YOU?"
+            model.warm(question("ahead"))
+            await until(lambda: server.calls[-1].last_text == "ahead")
+            await until(lambda: model.capacity().tokens == 2000)
+        assert any("temperature" in getattr(event, "text", "") for event in events.drain())
+
+
+@pytest.mark.parametrize("marker", ["</think>", "[/THINK]"])
+async def test_reasoning_that_leaked_once_is_held_back_from_then_on(server, marker):
+    server.reply = lambda call: f"They greet me. {marker} Hi!"
     async with bare(server) as model:
         await ask(model)
         assert (await ask(model))[0] == " Hi!"
@@ -183,6 +250,7 @@ async def test_the_fallback_answers_for_a_server_that_is_off(server):
     async with supervised(off, server.url) as (model, bus, _):
         assert (await ask(model))[1].fallback
         assert "server is running" in bus.health["model"].detail
+        assert os.strerror(errno.ECONNREFUSED) in bus.health["model"].detail
 
 
 async def test_keep_alives_do_not_hide_a_stall(server):
@@ -212,10 +280,10 @@ async def test_a_cut_answer_is_not_started_again(server):
     assert ("".join(pieces), len(server.calls)) == ("Hello there.", 1)
 
 
-async def test_warming_asks_for_one_token_and_gives_way_to_a_reply(server):
+async def test_warming_asks_for_one_token_and_gives_way_to_a_reply_about_another_picture(server):
     server.fail("stall", times=1)
     async with supervised(server.url, warm=True) as (model, _, events):
-        model.warm(question("first"))
+        model.warm(question(circle("red"), "first"))
         await until(lambda: server.calls)
         await ask(model, question("reply"))
         model.warm(question("stale"))

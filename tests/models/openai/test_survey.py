@@ -1,0 +1,61 @@
+"""What each kind of server tells of its model at start-up."""
+
+import pytest
+
+from robot_controller.models.base import Capacity
+from tests.support.asking import ask, notices, question, supervised
+
+
+def listing(owner, **about):
+    return {"/v1/models": {"data": [{"id": "m", "owned_by": owner, **about}]}}
+
+
+def ollama(sees):
+    return listing("library") | {
+        "/api/show": {"capabilities": ["completion", *["vision"] * sees]},
+        "/api/ps": {"models": [{"name": "m:latest", "context_length": 8150}]},
+    }
+
+
+def llama_server(sees):
+    settings = {"default_generation_settings": {"n_ctx": 8150}, "total_slots": 4}
+    return listing("llamacpp") | {"/props": settings | {"modalities": {"vision": sees}}}
+
+
+def lm_studio(sees):
+    about = {"id": "m", "type": "vlm" if sees else "llm", "loaded_context_length": 8150}
+    return listing("organization_owner") | {"/api/v0/models": {"data": [about]}}
+
+
+@pytest.mark.parametrize("pages", [ollama, llama_server, lm_studio])
+@pytest.mark.parametrize("sees", [True, False])
+async def test_a_server_on_any_port_tells_its_context_and_whether_it_sees(server, pages, sees):
+    server.pages = pages(sees)
+    async with supervised(server.url, name="m") as (model, _, events):
+        assert model.capacity() == Capacity(8000, None if sees else 0, one_at_a_time=True)
+        assert ["cannot see" in text for text in notices(events)] == [True] * (not sees)
+    assert server.calls == []
+
+
+@pytest.mark.parametrize(
+    ("pages", "settings", "expected"),
+    [
+        (listing("vllm", max_model_len=8150), {"name": "m"}, Capacity(8000)),
+        ({}, {"provider": "ollama"}, Capacity(4096 - 150, one_at_a_time=True)),
+        ({}, {"provider": "gemini", "name": "gemini-3.5-flash"}, Capacity(picture_tokens=1120)),
+        ({}, {"provider": "gemini", "name": "gemini-2.5-flash"}, Capacity()),
+        ({"/v1/models": {"data": None}}, {}, Capacity()),
+    ],
+)
+async def test_the_capacity_of_other_servers(server, pages, settings, expected):
+    server.pages = pages
+    async with supervised(server.url, **settings) as (model, _, _):
+        assert model.capacity() == expected
+
+
+async def test_replies_keep_to_one_slot_of_llama_server_and_summaries_to_another(server):
+    server.pages = llama_server(True)
+    async with supervised(server.url) as (model, _, _):
+        for purpose in ("summary", "reply", "reply"):
+            await ask(model, question(purpose=purpose))
+    assert [call.body["id_slot"] for call in server.calls] == [1, 0, 0]
