@@ -3,7 +3,9 @@
 import contextlib
 import sys
 from collections.abc import Iterator
+from datetime import datetime
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,11 +20,18 @@ if TYPE_CHECKING:
     from robot_controller.records.reading import Record
 
 ParticipantOption = Annotated[str | None, typer.Option(metavar="ID", help="Only their visits.")]
+WithdrawnOption = Annotated[
+    bool, typer.Option("--include-withdrawn", help="Also visits in which consent was withdrawn.")
+]
+_DAY: dict[str, Any] = {"formats": ["%Y-%m-%d"], "metavar": "YYYY-MM-DD"}
 
 
 class Rows(StrEnum):
     TURNS = "turns"
+    VISITS = "visits"
+    ACTIONS = "actions"
     MARKERS = "markers"
+    TOOLS = "tools"
 
 
 def export(
@@ -36,31 +45,37 @@ def export(
         bool,
         typer.Option("--semicolons", help="Semicolons and decimal commas, for a European Excel."),
     ] = False,
+    first_day: Annotated[
+        datetime | None, typer.Option("--from", help="The first day, in local time.", **_DAY)
+    ] = None,
+    last_day: Annotated[datetime | None, typer.Option("--to", help="The last day.", **_DAY)] = None,
+    include_withdrawn: WithdrawnOption = False,
 ) -> None:
     """Write the records as a table for analysis, or as a report."""
-    from robot_controller.records import tables
+    from robot_controller.records.selection import consenting, within
     from robot_controller.records.spreadsheet import write_csv
+    from robot_controller.records.tables import TABLES
 
     _check_output(out)
     is_table = out.suffix.lower() == ".csv"
     if not is_table and (semicolons or rows is not Rows.TURNS):
         raise UsageError("--rows and --semicolons are for a .csv file.")
     with _explained(f"export to {out}"), _progress() as progress:
-        records = _find(config, participant, progress)
+        records = within(_find(config, participant, progress), first_day, last_day)
+        records = records if include_withdrawn else consenting(records, _warn)
         what = _counted(len(records), "visit")
-        tracked = progress.track(records, description="Writing")
+        track = partial(progress.track, description="Writing")
         if is_table:
-            columns, rows_of = {
-                Rows.TURNS: (tables.TURN_COLUMNS, tables.turn_rows),
-                Rows.MARKERS: (tables.MARKER_COLUMNS, tables.marker_rows),
-            }[rows]
-            table = (row for record in tracked for row in rows_of(record))
+            columns = TABLES[rows].columns_for(records)
+            table = TABLES[rows].rows(track(records), columns)
             count = write_csv(out, columns, table, semicolons=semicolons)
-            what = f"{_counted(count, rows.removesuffix('s'))} of {what}"
+            if rows is not Rows.VISITS:
+                thing = "tool call" if rows is Rows.TOOLS else rows.removesuffix("s")
+                what = f"{_counted(count, thing)} of {what}"
         else:
             from robot_controller.records.report import write_report
 
-            write_report(out, tracked)
+            write_report(out, records, track)
     typer.echo(f"Wrote {what} to {out}.")
 
 
@@ -85,7 +100,7 @@ def erase(
         f"Erased {participant!r} from {root}: {_counted(visits, 'visit')}, "
         f"{_counted(pictures, 'picture')} and {_counted(len(done.others), 'study file')}."
     )
-    for path in [*done.records, *done.others]:
+    for path in [*done.records, *done.sounds, *done.others]:
         typer.echo(f"  removed {path.relative_to(root)}")
     for path in done.mentions:
         typer.echo(f"  took their id out of {path.relative_to(root)}")
@@ -120,11 +135,12 @@ def replay(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also save it, as .html or .csv.")
     ] = None,
+    include_withdrawn: WithdrawnOption = False,
 ) -> None:
     """Put a recorded visit to another model, persona or strategy, and compare the answers."""
     from rich.console import Console
 
-    from robot_controller.concurrency import run_until_stopped
+    from robot_controller.cli.stopping import run_until_stopped
     from robot_controller.records import replay as replaying
     from robot_controller.records.comparison import Comparison
     from robot_controller.records.replay_plan import Plan
@@ -138,7 +154,7 @@ def replay(
     }
     pairs: list[replaying.Pair] = []
     with _explained("replay"):
-        record = _visit(visit, config, participant)
+        record = _visit(visit, config, participant, include_withdrawn)
         plan = Plan.make(record, config, condition, flags)
         for caveat in plan.caveats:
             _warn(caveat)
@@ -172,37 +188,43 @@ def replay(
     return None
 
 
-def _visit(visit: str | None, config: Path | None, participant: str | None) -> "Record":
+def _visit(
+    visit: str | None, config: Path | None, participant: str | None, include_withdrawn: bool
+) -> "Record":
     from robot_controller.records.reading import open_record
-    from robot_controller.records.replay_plan import choose
+    from robot_controller.records.selection import choose, consenting
 
     if visit and visit.endswith(".jsonl"):
-        if Path(visit).is_file() and (record := open_record(Path(visit), _warn)):
-            return record
-        raise UsageError(f"{visit} is not a visit's record. Check the path.")
-    with _progress() as progress:
-        return choose(_find(config, participant, progress), visit)
+        if not (Path(visit).is_file() and (record := open_record(Path(visit), _warn))):
+            raise UsageError(f"{visit} is not a visit's record. Check the path.")
+        records = [record]
+    else:
+        with _progress() as progress:
+            records = _find(config, participant, progress)
+        records = [choose(records, visit)] if visit else records
+    return choose(records if include_withdrawn else consenting(records, _warn), None)
 
 
 def _records_folder(config: Path | None) -> Path:
     from robot_controller.config.loading import load_settings
 
-    root = load_settings(config).records.dir.absolute()
+    settings = load_settings(config).records
+    root, here = settings.dir.absolute(), Path("records").absolute()
+    is_default = "dir" not in settings.model_fields_set
+    if is_default and here.resolve() != root.resolve() and any(here.glob("*/**/*.jsonl")):
+        _warn(f"{here} also holds records. If they are of these settings, move it into {root}.")
     if not root.is_dir():
         raise UsageError(f"There is no folder {root}. Give the --config that the visits ran with.")
     return root
 
 
 def _find(config: Path | None, participant: str | None, progress: "Progress") -> "list[Record]":
-    from robot_controller.records.reading import find_records
+    from robot_controller.records.selection import visits_of
 
     root = _records_folder(config)
     bar = progress.add_task("Searching", total=None)
-    records = [r for r in find_records(root, _warn) if participant in (None, r.participant)]
+    records = visits_of(participant, root, _warn)
     progress.remove_task(bar)
-    if not records:
-        whose = "" if participant is None else f" of {participant!r}"
-        raise ControllerError(f"There are no records{whose} in {root}.")
     return records
 
 

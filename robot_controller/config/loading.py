@@ -5,16 +5,18 @@ import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from robot_controller.config.base import ENV_PREFIX, FromFolder, read_text_file
+from robot_controller.config.base import ENV_PREFIX, FromFolder, Section, read_text_file
 from robot_controller.config.mistakes import explain, toml_hint
 from robot_controller.config.schema import keys_of, type_at, unwrap
 from robot_controller.config.settings import Settings
 from robot_controller.errors import UsageError
+
+S = TypeVar("S", bound=Section)
 
 _ONE_OR_THE_OTHER = (
     {"api_key", "api_key_file"},
@@ -46,10 +48,21 @@ def load_settings(file: Path | str | None = None, **overrides: Mapping[str, Any]
     for layer in layers.values():
         merged = _merge(merged, layer)
     try:
-        return Settings.model_validate(merged)
+        settings = Settings.model_validate(merged)
     except ValidationError as error:
         problems = (explain(problem, layers) for problem in error.errors()[:10])
         raise UsageError("\n".join(dict.fromkeys(problems))) from None
+    if file and "dir" not in settings.records.model_fields_set and Path(file).is_file():
+        beside = Path(file).absolute().parent / settings.records.dir
+        return _with_default(settings, "records", _with_default(settings.records, "dir", beside))
+    return settings
+
+
+def _with_default(section: S, key: str, value: object) -> S:
+    """A copy with that value, which does not count as one that the user set."""
+    copy = section.model_copy(update={key: value})
+    copy.model_fields_set.intersection_update(section.model_fields_set)
+    return copy
 
 
 class _EscapedPath(Exception):

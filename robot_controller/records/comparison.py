@@ -54,7 +54,9 @@ class Comparison:
         )
         for pair in self.pairs:
             heard = _text(pair.turn.heard or f"({pair.turn.kind})")
-            table.add_row(str(pair.turn.turn), heard, _cell(pair.recorded), _cell(pair.replayed))
+            table.add_row(
+                str(pair.turn.turn or ""), heard, _cell(pair.recorded), _cell(pair.replayed)
+            )
         return table
 
     def write(self, path: Path) -> None:
@@ -66,7 +68,7 @@ class Comparison:
     def _rows(self) -> Iterator[dict[str, Cell]]:
         for pair in self.pairs:
             turn = pair.turn
-            cells: list[Cell] = [self.record.name, turn.turn, turn.kind, turn.heard]
+            cells: list[Cell] = [self.record.name, turn.turn or None, turn.kind, turn.heard]
             for answer in (pair.recorded, pair.replayed or Answer("")):
                 cells += dataclasses.astuple(answer)
             yield dict(zip(_COLUMNS, [*cells, pair.pictures], strict=True))

@@ -16,6 +16,7 @@ from robot_controller.records.folder import (
     remove_if_empty,
     remove_record,
     same_id,
+    sound_file,
     tidy_id,
 )
 from robot_controller.records.reading import files_in, read_header
@@ -29,6 +30,7 @@ _DRAFT = re.compile(r"\.(.+)\.\w+")
 class Erasure:
     records: dict[Path, int] = field(default_factory=dict)
     """Each with its number of pictures."""
+    sounds: list[Path] = field(default_factory=list)
     others: list[Path] = field(default_factory=list)
     """The study's files on them, such as their assignment."""
     mentions: list[Path] = field(default_factory=list)
@@ -64,7 +66,7 @@ def erase(folder: Folder, participant: str) -> Erasure:
             _clear(each, participant, done)
         for path in strays:
             if path not in done.records:
-                done.records[path] = remove_record(path)
+                _remove(path, done)
         done.mentions = [path for path in standings if remove_from_standing(path, participant)]
         for each in homes:
             remove_if_empty(each)
@@ -76,14 +78,20 @@ def erase(folder: Folder, participant: str) -> Erasure:
 def _clear(home: Path, participant: str, done: Erasure) -> None:
     """By name as well, since a kill can leave a record with no first line, or a draft."""
     for path in sorted(home.glob("*")):
-        record = path.with_suffix(".jsonl") if path.suffix in (".frames", ".audio") else path
+        record = path.with_suffix(".jsonl") if path.suffix in (".frames", ".wav") else path
         if _drafted(path) in STUDY_FILES:
             path.unlink()
             done.others.append(path)
         elif RECORD_NAME.fullmatch(record.name) and record not in done.records:
             owner = _owner(record)
             if owner is None or same_id(owner, participant):
-                done.records[record] = remove_record(record)
+                _remove(record, done)
+
+
+def _remove(record: Path, done: Erasure) -> None:
+    if sound_file(record).exists():
+        done.sounds.append(sound_file(record))
+    done.records[record] = remove_record(record)
 
 
 def _drafted(path: Path) -> str:

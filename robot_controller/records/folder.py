@@ -1,23 +1,39 @@
 """Where things lie in the records folder, and how they are created and removed."""
 
 import contextlib
+import errno
 import hashlib
 import os
 import re
+import secrets
 import tempfile
+import threading
 import time
 import unicodedata
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+from robot_controller.concurrency import in_daemon_thread
+
 RECORD_NAME = re.compile(r"(\d{8}T\d{6}Z)-\w+\.jsonl")
 PICTURE_NAME = re.compile(r"[0-9a-f]{20}\.jpg")
 ASSIGNMENT = "assignment.json"
-STUDY_FILES = (ASSIGNMENT,)
+SESSIONS = "sessions.json"
+STUDY_FILES = (ASSIGNMENT, SESSIONS)
 """What a study keeps in a participant's folder, beside their records."""
 LOCK_SECONDS = 4.0
+IDENTITY = ".identity"
+"""A file that tells the records folder from an empty mount point, or from another in its place."""
+
+_in_use: Counter[Path] = Counter()
+"""The roots that this process is recording to. Whoever writes there must not make one anew."""
+
+
+class FolderGone(OSError):
+    """The records folder was there, and is not now."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +60,37 @@ class Folder:
         return parent / f"{visit_name(started, visit)}.jsonl"
 
     def make(self, folder: Path) -> None:
-        """Create the root, or a folder within it. Each new level is private."""
+        """Create the root, or a folder within it. Each new level is private.
+
+        Raises `OSError` if the root is in use and has gone: what was written to a new one would
+        be hidden when the disk came back.
+        """
         if folder != self.root:
             self.make(folder.parent)
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+        elif _in_use[self.root]:
+            self.identity()
+        else:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def take_into_use(self) -> None:
+        """Create the root if need be. From now until `release`, it is missed if it goes."""
+        self.make(self.root)
+        with (
+            contextlib.suppress(FileExistsError),
+            open(self.root / IDENTITY, "xb", opener=private) as file,
+        ):
+            file.write(secrets.token_hex(8).encode())
+        _in_use[self.root] += 1
+
+    def release(self) -> None:
+        _in_use[self.root] -= 1
+
+    def identity(self) -> bytes:
+        try:
+            return (self.root / IDENTITY).read_bytes()
+        except FileNotFoundError:
+            raise FolderGone(errno.ENODEV, "the folder or its disk has gone") from None
 
     def locked(self) -> contextlib.AbstractContextManager[object]:
         """Keeps other threads and processes from changing participants' files. It blocks.
@@ -88,6 +131,10 @@ def frames_folder(record: Path) -> Path:
     return record.with_suffix(".frames")
 
 
+def sound_file(record: Path) -> Path:
+    return record.with_suffix(".wav")
+
+
 def picture_files(record: Path) -> list[Path]:
     return [
         file for file in frames_folder(record).glob("*.jpg") if PICTURE_NAME.fullmatch(file.name)
@@ -95,9 +142,9 @@ def picture_files(record: Path) -> list[Path]:
 
 
 def remove_record(record: Path) -> int:
-    """Delete a record and its pictures, and count those. Other people's files stay."""
+    """Delete a record with its sound and pictures, and count those. Other people's files stay."""
     pictures = picture_files(record)
-    for file in [*pictures, record]:
+    for file in [*pictures, sound_file(record), record]:
         file.unlink(missing_ok=True)
     remove_if_empty(frames_folder(record))
     return len(pictures)
@@ -125,6 +172,18 @@ def replacing(path: Path) -> Iterator[TextIO]:
         os.replace(draft, path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+async def last_try(write: Callable[[], object], seconds: float) -> None:
+    """Give a write so long to finish, in real time, and leave it behind if the disk hangs."""
+
+    def quietly() -> None:
+        with contextlib.suppress(OSError):
+            write()
+
+    writer = threading.Thread(target=quietly, daemon=True)
+    writer.start()
+    await in_daemon_thread(lambda: writer.join(seconds))
 
 
 def cause(error: OSError) -> str:

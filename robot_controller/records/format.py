@@ -33,6 +33,12 @@ class Start(_Line):
     condition: str | None = None
     keeps_text: bool
     keeps_frames: bool
+    keeps_audio: bool = False
+    utc_offset: Annotated[int, Field(gt=-86_400, lt=86_400)] | None = None
+    session: int | None = None
+    order: list[str] | None = None
+    factors: dict[str, str] | None = None
+    variables: dict[str, str] | None = None
     settings: dict[str, Any]
 
 
@@ -60,6 +66,8 @@ class Stages:
     first_token: float | None = None
     first_sentence: float | None = None
     first_sound: float | None = None
+    last_sound: float | None = None
+    speech_began: float | None = None
 
 
 @dataclass(kw_only=True)
@@ -83,6 +91,47 @@ class Turn(_Line):
     fault: str | None = None
     filler: bool
     saw: list[int]
+    heard_entries: list[int] | None = None
+    speaker: str | None = None
+    decision: str | None = None
+    phase: str | None = None
+    question: int | None = None
+    say_id: str | None = None
+    pages: dict[str, list[int]] | None = None
+
+
+@dataclass(kw_only=True)
+class Hearing(_Line):
+    type: Literal["hearing"] = "hearing"
+    edits: list[tuple[int, int, str]]
+    """What turns the last partial transcript into this one."""
+
+
+@dataclass(kw_only=True)
+class Tool(_Line):
+    type: Literal["tool"] = "tool"
+    name: str
+    ok: bool
+    seconds: float
+    arguments: str | None = None
+    result: str | None = None
+
+
+@dataclass(kw_only=True)
+class Phase(_Line):
+    type: Literal["phase"] = "phase"
+    phase: str | None = None
+    number: int | None = None
+    question: int | None = None
+    text: str | None = None
+
+
+@dataclass(kw_only=True)
+class People(_Line):
+    type: Literal["people"] = "people"
+    near: int
+    came: int
+    went: int
 
 
 @dataclass(kw_only=True)
@@ -111,6 +160,8 @@ class Entry(_Line):
     """Its place in the timeline, in seconds from the start of the visit."""
     replaces: list[int] | None = None
     text: str | None = None
+    speaker: str | None = None
+    arguments: str | None = None
     picture: PictureName | None = None
     small: PictureName | None = None
     reason: str | None = None
@@ -143,6 +194,7 @@ class Proposal(_Line):
     type: Literal["proposal"] = "proposal"
     proposal: int
     text: str | None = None
+    calls: list[str] | None = None
 
 
 @dataclass(kw_only=True)
@@ -201,7 +253,7 @@ class Lost(_Line):
 
 Line = (
     Start | End | Turn | Call | Entry | Forgotten | Instructions | Sentence | Proposal | Action
-    | Marker | State | Controls | Health | Notice | Lost
+    | Marker | State | Controls | Health | Notice | Lost | Hearing | Tool | Phase | People
 )  # fmt: skip
 
 

@@ -2,8 +2,9 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta, timezone
 from functools import cache
 from pathlib import Path
 from typing import Annotated, get_args
@@ -14,7 +15,13 @@ from pydantic_core import from_json
 from robot_controller.content import Picture
 from robot_controller.errors import ControllerError
 from robot_controller.records import format as stored
-from robot_controller.records.folder import PICTURE_NAME, RECORD_NAME, frames_folder, visit_name
+from robot_controller.records.folder import (
+    PICTURE_NAME,
+    RECORD_NAME,
+    frames_folder,
+    tidy_id,
+    visit_name,
+)
 
 Warn = Callable[[str], None]
 _MAX_START_BYTES = 8_000_000
@@ -37,7 +44,29 @@ class Record:
     condition: str | None
     keeps_text: bool
     keeps_frames: bool
+    utc_offset: int | None
+    session: int | None
+    order: Sequence[str]
+    factors: Mapping[str, str]
     warn: Warn = field(compare=False)
+    withdrawn: bool = False
+    """Their consent was withdrawn in the course of it."""
+
+    @property
+    def local_start(self) -> datetime:
+        """By the robot's time zone or, as release 0.1.0 did not store that, by this computer's."""
+        zone = None if self.utc_offset is None else timezone(timedelta(seconds=self.utc_offset))
+        return datetime.fromtimestamp(self.started, UTC).astimezone(zone)
+
+    @property
+    def is_of_first_release(self) -> bool:
+        """Whether release 0.1.0 wrote it, which left much to be inferred."""
+        return self.utc_offset is None
+
+    def mentions(self, *words: bytes) -> bool:
+        """A quick look for any of these in the file, to spare parsing it."""
+        content = self.path.read_bytes()
+        return any(word in content for word in words)
 
     def lines(self, *wanted: type[stored.Line]) -> Iterator[stored.Line]:
         """The lines of those types. A torn last line is passed over; other damage is warned of."""
@@ -97,16 +126,38 @@ def read_header(path: Path) -> dict[str, object] | None:
 def open_record(path: Path, warn: Warn) -> Record | None:
     if (start := read_start(path)) is None:
         return None
-    return Record(
+    record = Record(
         path,
         visit_name(start.time, start.visit),
         start.time,
-        start.participant,
+        start.participant and tidy_id(start.participant),
         start.condition,
         start.keeps_text,
         start.keeps_frames,
+        start.utc_offset,
+        start.session,
+        start.order or (),
+        start.factors or {},
         warn,
     )
+    return replace(record, withdrawn=True) if _was_withdrawn(record) else record
+
+
+def _was_withdrawn(record: Record) -> bool:
+    if not record.mentions(b'"withdrawn"', b'"consent"'):
+        return False
+    has_ended = False
+    for line in replace(record, warn=lambda text: None).lines(stored.End, stored.Action):
+        match line:
+            case stored.End(reason="withdrawn"):
+                return True
+            case stored.End():
+                has_ended = True
+            # Release 0.1.0 left only the command. Without its argument, its place tells.
+            case stored.Action(command="consent", ok=True) if record.is_of_first_release:
+                if not (line.arguments or {}).get("given", not has_ended):
+                    return True
+    return False
 
 
 def files_in(root: Path) -> Iterator[Path]:

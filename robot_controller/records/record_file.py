@@ -6,7 +6,10 @@ from collections import deque
 
 from robot_controller.content import Picture
 from robot_controller.records import format as stored
-from robot_controller.records.folder import Folder, frames_folder, private
+from robot_controller.records.folder import Folder, frames_folder, private, sound_file
+from robot_controller.records.sound import Stretch, write_wav
+
+Item = stored.Line | Picture | Stretch
 
 
 class RecordFile:
@@ -19,62 +22,91 @@ class RecordFile:
         self.anonymous = start.participant is None
         self.removed = False
         """Its file was erased, so nothing more of this visit may be stored."""
+        self.moved = False
+        """Another folder took the place of the one that holds its beginning."""
         self.lost = 0
-        """Lines and pictures that there was no room for, and that no line owns up to yet."""
+        """Items that there was no room for, and that no line owns up to yet."""
+        self.latest = start.time
+        """The time of its last line."""
         self._folder = folder
+        self._start = start
         self._path = folder.record(start.participant, start.time, start.visit)
         self._lines: deque[bytes] = deque()
         self._pictures: deque[Picture] = deque()
-        self._added_bytes = self._saved_bytes = self._length = 0
+        self._sound: deque[Stretch] = deque()
+        self._added_bytes = self._saved_bytes = self._length = self._saved_lines = 0
         self._added_milestones = self._saved_milestones = 0
-        self._has_folder = self._has_file = False
+        self._disk: bytes | None = None
+        """The identity of the folder in which its file was created."""
+        self._heading = b""
         self.add(start)
 
     @property
     def waiting_bytes(self) -> int:
         return 0 if self.removed else self._added_bytes - self._saved_bytes
 
-    def add(self, item: stored.Line | Picture) -> None:
+    def add(self, item: Item) -> None:
         if isinstance(item, Picture):
             self._added_bytes += len(item.jpeg)
             self._pictures.append(item)
+        elif isinstance(item, Stretch):
+            self._added_bytes += len(item.frames)
+            self._sound.append(item)
         else:
             line = stored.encode(item)
+            self.latest = item.time
             self._added_bytes += len(line)
             self._lines.append(line)
             self._added_milestones += isinstance(item, stored.Turn | stored.End)
 
     def save(self) -> None:
         """Write what is waiting, or raise `OSError` and keep it waiting."""
-        if not self._has_folder:
-            self._folder.make(self._path.parent)
-            self._has_folder = True
+        disk = self._folder.identity()
         shelf = self._folder.anonymous if self.anonymous else self._folder.participants
-        shelf.stat()  # Erasing leaves this. Without it the disk has gone, and may come back.
+        if self._disk is not None and (disk != self._disk or not shelf.is_dir()):
+            self._follow_to(disk)
+        self._folder.make(shelf)
         with contextlib.nullcontext() if self.anonymous else self._folder.locked():
             try:
-                self._save_lines()
+                self._save_lines(disk)
                 self._save_pictures()
+                self._save_sound()
             except FileNotFoundError:
-                shelf.stat()
+                # Only erasing takes the file and leaves all that is around it.
+                if self._folder.identity() != self._disk or self._path.exists():
+                    raise
                 self.removed = True
 
-    def _save_lines(self) -> None:
+    def _follow_to(self, disk: bytes) -> None:
+        """Go on in the folder that is there now: in a copy of the file, or else in a new one."""
+        if self._path.exists():
+            self._disk = disk
+            return
+        self._disk, self._length = None, 0
+        if self._saved_lines:
+            self.moved = True
+            lost = stored.Lost(time=self.latest, count=self._saved_lines - 1)
+            self._heading = stored.encode(self._start) + stored.encode(lost)
+
+    def _save_lines(self, disk: bytes) -> None:
         milestones, lines = self._added_milestones, self._lines.copy()
         # Only the first opening may create the file, or an erased record would come back.
-        with open(self._path, "r+b" if self._has_file else "xb", opener=private) as file:
-            self._has_file = True
+        is_new = self._disk is None
+        if is_new:
+            self._folder.make(self._path.parent)
+        with open(self._path, "xb" if is_new else "r+b", opener=private) as file:
+            self._disk = disk
             # A write that failed half-way is repeated over itself, so no torn line is left behind.
             file.seek(self._length)
-            written = file.write(b"".join(lines))
+            written = file.write(self._heading + b"".join(lines))
             file.flush()
-            if milestones != self._saved_milestones:
+            if written and (not self.anonymous or milestones != self._saved_milestones):
                 os.fsync(file.fileno())
         for _ in lines:
-            self._lines.popleft()
+            self._saved_bytes += len(self._lines.popleft())
+        self._saved_lines += len(lines)
         self._length += written
-        self._saved_bytes += written
-        self._saved_milestones = milestones
+        self._heading, self._saved_milestones = b"", milestones
 
     def _save_pictures(self) -> None:
         folder = frames_folder(self._path)
@@ -84,3 +116,9 @@ class RecordFile:
                 file.write(picture.jpeg)
             self._pictures.popleft()
             self._saved_bytes += len(picture.jpeg)
+
+    def _save_sound(self) -> None:
+        if stretches := self._sound.copy():
+            write_wav(sound_file(self._path), stretches)
+            for _ in stretches:
+                self._saved_bytes += len(self._sound.popleft().frames)

@@ -2,21 +2,25 @@
 
 import asyncio
 import dataclasses
-import time
+from functools import partial
 from typing import NamedTuple
 
-from robot_controller.concurrency import Channel, now
+from robot_controller.concurrency import Channel
 from robot_controller.config.records import RecordSettings
 from robot_controller.events import (
     Event,
     EventBus,
     HealthChanged,
+    Notice,
+    PeopleChanged,
     StatusChanged,
     VisitEnded,
     VisitStarted,
 )
+from robot_controller.records.clocks import WallClock
 from robot_controller.records.record_file import RecordFile
 from robot_controller.records.scribe import Scribe
+from robot_controller.records.sound import SoundSource, record_sound
 from robot_controller.records.store import Store
 
 _RECENT_VISITS = 4
@@ -29,14 +33,20 @@ class _Recording(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, settings: RecordSettings, bus: EventBus) -> None:
+    def __init__(
+        self, settings: RecordSettings, bus: EventBus, sound: SoundSource | None = None
+    ) -> None:
+        """`sound` is the robot's. It is read only while audio is being recorded."""
         self._settings = settings
         self._bus = bus
+        self._sound = sound
         self._store = Store(settings, bus)
+        self._clock = WallClock()
         self._recent: dict[str, _Recording] = {}
         self._present: _Recording | None = None
         self._health: dict[str, HealthChanged] = {}
         self._status: StatusChanged | None = None
+        self._taping: tuple[_Recording, asyncio.Task[None]] | None = None
 
     @property
     def is_behind(self) -> bool:
@@ -44,7 +54,7 @@ class Recorder:
         return self._store.is_behind
 
     async def run(self) -> None:
-        """Record until cancelled, and then write what is left."""
+        """Record until cancelled, and write what is left. Raises `RecordError` if any is lost."""
         if not self._settings.enabled:
             await asyncio.Future()
         with self._bus.subscribe(capacity=10_000) as events:
@@ -53,6 +63,7 @@ class Recorder:
                     group.create_task(self._store.run())
                     async for event in events:
                         self._take(event, events)
+                        self._review_taping(group)
             finally:
                 for event in events.drain():
                     self._take(event, events)
@@ -62,23 +73,31 @@ class Recorder:
         if self._present:
             self._present.file.lost += source.dropped
         source.dropped = 0
-        visit = getattr(event, "visit", None)
-        recording = self._present if visit is None else self._recent.get(visit)
+        if recording := self._recording_of(event):
+            self._write(recording, event)
         match event:
             case VisitStarted():
                 self._begin(event)
-                return
             case VisitEnded() if recording is self._present:
                 self._present = None
             case HealthChanged():
                 self._health[event.component] = event
             case StatusChanged():
                 self._status = event
-        if recording:
-            self._write(recording, event)
+
+    def _recording_of(self, event: Event) -> _Recording | None:
+        """An event that names no visit is in no record, unless it is about the surroundings."""
+        if (visit := getattr(event, "visit", None)) is None:
+            is_around = isinstance(event, HealthChanged | Notice | PeopleChanged)
+            return self._present if is_around else None
+        recording = self._recent.get(visit)
+        if isinstance(event, StatusChanged) and recording:
+            is_theirs = event.participant in (None, recording.scribe.start.participant)
+            return recording if is_theirs and recording is self._present else None
+        return recording
 
     def _begin(self, visit: VisitStarted) -> None:
-        scribe = Scribe(visit, self._settings, at=now() - (time.time() - visit.time))
+        scribe = Scribe(visit, self._settings, self._clock)
         file = self._store.open(scribe.start)
         self._present = _Recording(scribe, file) if file else None
         if self._present is None:
@@ -86,12 +105,26 @@ class Recorder:
         self._recent[visit.visit] = self._present
         if len(self._recent) > _RECENT_VISITS:
             del self._recent[next(iter(self._recent))]
-        standing: list[Event] = list(self._health.values())
-        if self._status and self._status.visit in (None, visit.visit):
-            standing.append(self._status)
-        for event in standing:
-            self._write(self._present, dataclasses.replace(event, time=visit.time))
+        for event in (*self._health.values(), self._status):
+            if event and self._recording_of(event) is self._present:
+                self._write(self._present, dataclasses.replace(event, time=visit.time))
 
     def _write(self, recording: _Recording, event: Event) -> None:
         for item in recording.scribe.note(event):
             self._store.add(recording.file, item)
+
+    def _review_taping(self, group: asyncio.TaskGroup) -> None:
+        wanted = self._present
+        paused = self._status is not None and self._status.state in ("paused", "resting")
+        if wanted and (paused or wanted.file.removed or not wanted.scribe.start.keeps_audio):
+            wanted = None
+        if self._taping and self._taping[0] is not wanted:
+            self._taping[1].cancel()
+            self._taping = None
+        if wanted and self._sound and not self._taping:
+            keep = partial(self._store.add, wanted.file)
+            taping = record_sound(self._sound, wanted.scribe.began, keep, self._warn)
+            self._taping = wanted, group.create_task(taping)
+
+    def _warn(self, text: str) -> None:
+        self._bus.publish(Notice(text))

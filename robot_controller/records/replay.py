@@ -10,7 +10,7 @@ from robot_controller.config.settings import Settings
 from robot_controller.content import pictures_in
 from robot_controller.dialogue.reply import Reply
 from robot_controller.events import EventBus
-from robot_controller.memory.entries import Fact, Heard, Said
+from robot_controller.memory.entries import Fact, Heard, Said, ToolUse
 from robot_controller.memory.memory import Memory
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.models.base import Model, ModelError
@@ -111,7 +111,7 @@ class _Player:
             memory.see(Blind())
         if turn.heard:
             memory.topics.mention(turn.heard, language.file_words, heard_at)
-            memory.timeline.add(Heard(turn.heard, at=heard_at))
+            memory.timeline.add(Heard(turn.heard, turn.speaker, at=heard_at))
 
         pair = Pair(turn, _recorded(cue), None)
         if turn.heard or turn.kind == "greeting":
@@ -137,6 +137,9 @@ class _Player:
             memory.see(view_in(self._record, entry))
         elif entry.kind == "fact":
             memory.timeline.add(Fact(entry.text or "", at=entry.at))
+        elif entry.kind == "tool_use":  # Replay has no tools, only what they once returned.
+            call = (entry.name or "", entry.arguments or "", entry.text or "")
+            memory.timeline.add(ToolUse(*call, at=entry.at))
         elif (entry.name, entry.pages) not in self._attached:  # Else a mention brought it back.
             self._attached.append((entry.name, entry.pages))
             document = document_in(self._record, entry)

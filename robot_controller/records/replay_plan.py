@@ -12,8 +12,6 @@ from robot_controller.records.reading import Record, RecordError, read_start
 from robot_controller.records.script import Cue, cues, view_in
 from robot_controller.vision.base import Blind
 
-_LISTED = 20
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -73,21 +71,6 @@ class Plan:
         new = (condition, settings.model.name, settings.memory.strategy)
         persona = flags.get("persona", {}).get("file")
         return cls(script, settings, _label(*old), _label(*new, persona and persona.name), caveats)
-
-
-def choose(records: Sequence[Record], visit: str | None) -> Record:
-    """The only one, or the one with that name or id. Otherwise the message lists some."""
-    matching = [r for r in records if visit in (None, r.name, r.name.partition("-")[2])]
-    if len(matching) == 1:
-        return matching[0]
-    newest = sorted(records, key=lambda record: (record.keeps_text, record.started))[-_LISTED:]
-    lines = (
-        f"  {r.name}  {r.participant or '(anonymous)'}  {r.condition or ''}".rstrip()
-        + ("" if r.keeps_text else "  (no text)")
-        for r in newest
-    )
-    problem = "Name the visit to replay" if visit is None else f"There is no visit {visit}"
-    raise UsageError("\n".join([f"{problem}. The newest are:", *lines]))
 
 
 def _missing_frames(record: Record, script: Sequence[Cue]) -> list[str]:

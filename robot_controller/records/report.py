@@ -1,22 +1,27 @@
 """One self-contained page about a set of visits. It is written as it is read, to spare memory."""
 
+import os
 import statistics
 import tempfile
-import time
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 import jinja2
 
 from robot_controller import __version__
-from robot_controller.records import format as stored
-from robot_controller.records.folder import replacing
+from robot_controller.records.attendance import Attendance
+from robot_controller.records.folder import replacing, sound_file
 from robot_controller.records.plots import box_plot
 from robot_controller.records.reading import Record
-from robot_controller.records.tables import SPANNED, gap_of, spans
-from robot_controller.records.transcript import TOLD, Row, transcript
+from robot_controller.records.spans import Span, spans, story
+from robot_controller.records.tables import length_of
+from robot_controller.records.transcript import Row, transcript
+
+_CLIP_MARGINS = (0.7, 0.3)
+"""Seconds played before and after a turn. The recogniser hears of speech a little late."""
 
 
 @dataclass
@@ -30,45 +35,54 @@ class Group:
     gaps: list[float] = field(default_factory=list)
     tokens: list[float] = field(default_factory=list)
 
-    def add(self, record: Record, lines: Iterable[stored.Line]) -> None:
+    def add(self, record: Record, turns: Iterable[Span]) -> None:
         self.participants |= {record.participant} if record.participant else set()
         self.visits += 1
-        for span in spans(record, lines):
+        for span in turns:
             self.turns += 1
             self.faults += span.turn.fault is not None
-            if span.turn.kind == "answer" and span.turn.outcome in ("spoken", "interrupted"):
+            if span.is_the_model_s:
                 self.tokens.append(span.tokens.prompt + span.tokens.completion)
-                if (gap := gap_of(span.turn)) is not None:
-                    self.gaps.append(gap)
+                if span.gap is not None:
+                    self.gaps.append(span.gap)
 
 
-def write_report(path: Path, records: Iterable[Record]) -> None:
+def write_report(
+    path: Path,
+    records: Sequence[Record],
+    track: Callable[[Sequence[Record]], Iterable[Record]] = iter,
+) -> None:
     """Each record is read once, so the transcripts wait in a file for the figures above them."""
-    visits: list[Record] = []
     found: dict[str, Group] = defaultdict(Group)
+    attendance, labels = Attendance(), _labels(records)
 
-    def read() -> Iterator[tuple[Record, Sequence[Row]]]:
-        for record in records:
-            visits.append(record)
-            lines = list(record.lines(*SPANNED, *TOLD))
-            found[_group_name(record)].add(record, lines)
+    def read() -> Iterator[tuple[Record, str, Sequence[Row], str | None]]:
+        for record in track(records):
+            lines = story(record)
+            turns = list(spans(record, lines))
+            found[_group_name(record)].add(record, turns)
+            if record.participant is None:
+                attendance.add(record, turns, length_of(record, lines))
             if record.keeps_text:
-                yield record, transcript(record, lines)
+                rows = transcript(record, lines, turns)
+                yield record, labels[record.name], rows, _sound_link(record, path)
 
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=path.parent) as waiting:
-        waiting.writelines(_filled("transcripts.html", visits=read()))
+        waiting.writelines(_filled("transcripts.html", visits=read(), clip=_clip))
         waiting.seek(0)
         groups = dict(sorted(found.items()))
         render(
             "report.html",
             path,
-            records=visits,
+            records=records,
+            labels=labels,
+            attendance=attendance,
             groups=groups,
             plots=[
                 box_plot("Gap, in seconds", {name: group.gaps for name, group in groups.items()}),
                 box_plot("Tokens a turn, all requests", {n: g.tokens for n, g in groups.items()}),
             ],
-            with_text=[record for record in visits if record.keeps_text],
+            with_text=[record for record in records if record.keeps_text],
             transcripts=iter(lambda: waiting.read(1_000_000), ""),
         )
 
@@ -88,7 +102,7 @@ def _filled(template: str, **values: object) -> Iterator[str]:
     )
     pages.filters.update(
         median=lambda values: statistics.median(values) if values else None,
-        utc=lambda moment: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(moment)),
+        local=lambda record: record.local_start.strftime("%Y-%m-%d %H:%M"),
         clock=lambda seconds: "{}:{:02}".format(*divmod(max(0, int(seconds)), 60)),
         seconds=lambda value: "–" if value is None else f"{value:.2f} s",
         number=lambda value: "–" if value is None else f"{value:,.0f}",
@@ -100,3 +114,35 @@ def _group_name(record: Record) -> str:
     if record.participant is None:
         return f"{record.condition} (anonymous)" if record.condition else "(anonymous)"
     return record.condition or "(no condition)"
+
+
+def _labels(records: Sequence[Record]) -> dict[str, str]:
+    """By the record's name, what tells it from the participant's others."""
+    totals = Counter(record.participant for record in records)
+    counts: Counter[str] = Counter()
+    labels = {}
+    for record in records:
+        label = participant = record.participant
+        if participant is not None and totals[participant] > 1:
+            counts[participant] += 1
+            label = f"{participant}, visit {counts[participant]}"
+            if record.session not in (None, counts[participant]):
+                label += f" (session {record.session})"
+        labels[record.name] = label or "Anonymous"
+    return labels
+
+
+def _sound_link(record: Record, report: Path) -> str | None:
+    """The sound stays in the records folder: it is large, and `erase` reaches it there."""
+    sound = sound_file(record.path)
+    if not sound.is_file():
+        return None
+    try:
+        return quote(Path(os.path.relpath(sound.resolve(), report.resolve().parent)).as_posix())
+    except ValueError:  # They are on different drives.
+        return sound.resolve().as_uri()
+
+
+def _clip(record: Record, sounded: tuple[float, float]) -> str:
+    began, ended = (moment - record.started for moment in sounded)
+    return f"{max(0, began - _CLIP_MARGINS[0]):.2f},{ended + _CLIP_MARGINS[1]:.2f}"

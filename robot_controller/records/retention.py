@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-import time
+from datetime import datetime
 
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.records import RecordSettings
 from robot_controller.events import EventBus, Notice
+from robot_controller.records.clocks import DAY, DOUBT_DAYS, Calendar
 from robot_controller.records.folder import (
     RECORD_NAME,
     Folder,
@@ -18,6 +19,10 @@ from robot_controller.records.folder import (
 from robot_controller.records.reading import RecordError, read_start
 
 _HOUR = 3600
+_LEAPT = (
+    "The date has moved on by {:.0f} days at once. In case the computer's clock is wrong, "
+    "anonymous records are not counted as that much older for {} days."
+)
 
 
 class Retention:
@@ -26,8 +31,9 @@ class Retention:
     def __init__(self, folder: Folder, settings: RecordSettings, bus: EventBus) -> None:
         self._folder = folder
         self._bus = bus
-        self._max_seconds = settings.anonymous_days * 24 * _HOUR
+        self._max_seconds = settings.anonymous_days * DAY
         self._max_bytes = settings.anonymous_megabytes * 1e6
+        self._calendar = Calendar(folder.anonymous / ".clock")
         self._growth = 0
         self._due = asyncio.Event()
 
@@ -40,8 +46,10 @@ class Retention:
         while True:
             self._growth = 0
             self._due.clear()
+            doubted = self._calendar.leap
             try:
-                await in_daemon_thread(self.prune)
+                if await in_daemon_thread(self.prune) and not doubted:
+                    self._bus.publish(Notice(_LEAPT.format(self._calendar.leap / DAY, DOUBT_DAYS)))
             except OSError as error:
                 problem = f"Cannot delete old records in {self._folder.anonymous}: {cause(error)}."
                 self._bus.publish(Notice(problem))
@@ -49,13 +57,19 @@ class Retention:
                 async with asyncio.timeout(_HOUR):
                     await self._due.wait()
 
-    def prune(self) -> None:
-        """Only a file with our kind of name and an anonymous first line is ours to delete."""
-        oldest_kept = stamp(max(0, time.time() - self._max_seconds))
+    def prune(self) -> bool:
+        """Only a file with our kind of name and an anonymous first line is ours to delete.
+
+        Returns whether there are records, and the date is in doubt.
+        """
+        files = self._folder.anonymous.glob("*.jsonl")
+        records = sorted((file for file in files if RECORD_NAME.fullmatch(file.name)), reverse=True)
+        newest = None
+        with contextlib.suppress(IndexError, ValueError):
+            newest = datetime.fromisoformat(records[0].name.partition("-")[0]).timestamp()
+        oldest_kept = stamp(max(0, self._calendar.read(newest) - self._max_seconds))
         room = self._max_bytes
-        for record in sorted(self._folder.anonymous.glob("*.jsonl"), reverse=True):
-            if not RECORD_NAME.fullmatch(record.name):
-                continue
+        for record in records:
             # Another controller may prune it first, and a later release may have written it.
             with contextlib.suppress(FileNotFoundError, RecordError):
                 size = sum(file.stat().st_size for file in [record, *picture_files(record)])
@@ -64,3 +78,4 @@ class Retention:
                 elif (start := read_start(record)) and start.participant is None:
                     remove_record(record)
                     room = 0
+        return bool(records and self._calendar.leap)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator
+from time import localtime
 from typing import TypeVar
 
 from robot_controller import __version__, events
@@ -10,6 +11,8 @@ from robot_controller.content import Picture
 from robot_controller.memory import entries
 from robot_controller.models.base import Usage
 from robot_controller.records import format as stored
+from robot_controller.records.clocks import WallClock
+from robot_controller.records.partials import edits_between
 
 T = TypeVar("T")
 
@@ -25,14 +28,19 @@ ENTRY_KINDS: dict[type[entries.Entry], str] = {
     entries.Recap: "recap",
 }
 # Not `participant`, who may be the next one, and not `source`, a URL that may hold a password.
-_ARGUMENTS = ("text", "keep", "given", "language", "mode", "proposal", "name", "microphone")
+_ARGUMENTS = (
+    "text", "keep", "given", "language", "mode", "proposal", "name", "microphone", "id", "key",
+    "seconds", "speak", "x", "y", "z", "colour",
+)  # fmt: skip
 
 
 class Scribe:
-    def __init__(self, visit: events.VisitStarted, settings: RecordSettings, at: float) -> None:
-        """`at` is the start of the visit on the timeline's clock."""
+    def __init__(
+        self, visit: events.VisitStarted, settings: RecordSettings, clock: WallClock
+    ) -> None:
+        is_participant = visit.participant is not None
         keeps_text = settings.text == "everyone" or (
-            settings.text == "participants" and visit.participant is not None
+            settings.text == "participants" and is_participant
         )
         self.start = stored.Start(
             time=visit.time,
@@ -42,13 +50,33 @@ class Scribe:
             condition=visit.condition,
             keeps_text=keeps_text,
             keeps_frames=keeps_text and settings.frames,
+            keeps_audio=keeps_text and settings.audio and is_participant,
+            utc_offset=localtime(visit.time).tm_gmtoff,
+            session=visit.session,
+            order=list(visit.order) or None,
+            factors=dict(visit.factors) or None,
+            variables=dict(visit.variables) if keeps_text and visit.variables else None,
             settings=dict(visit.settings),
         )
-        self._started_at = at
-        self._latest: dict[str, stored.Line] = {}
+        self._clock = clock
+        self._offset = clock.offset(visit.time)
+        self.began = visit.time - self._offset
+        """The start of the visit, on the timeline's clock."""
+        self._latest: dict[str, stored.Line] = {"phase": stored.Phase(time=0)}
+        self._partial = ""
+        self._files: set[str] = set()
 
     def note(self, event: events.Event) -> Iterator[stored.Line | Picture]:
-        """The lines and pictures to keep."""
+        """The lines and pictures to keep. Their times count on evenly, though the clock jumps."""
+        error = self._clock.offset(event.time) - self._offset
+        for item in self._items(event):
+            if not isinstance(item, Picture):
+                item.time -= error
+            if isinstance(item, stored.Turn):
+                item.speech_ended -= error
+            yield item
+
+    def _items(self, event: events.Event) -> Iterator[stored.Line | Picture]:
         time = event.time
         match event:
             case events.TurnFinished():
@@ -69,32 +97,40 @@ class Scribe:
                 yield from self._timeline_change(event)
             case events.Speaking():
                 yield stored.Sentence(time=time, filler=event.filler, text=self._kept(event.text))
+            case events.Hearing() if self.start.keeps_text and event.text != self._partial:
+                yield stored.Hearing(time=time, edits=edits_between(self._partial, event.text))
+                self._partial = event.text
             case events.ReplyProposed():
                 yield stored.Proposal(
-                    time=time, proposal=event.proposal, text=self._kept(event.text)
+                    time=time,
+                    proposal=event.proposal,
+                    text=self._kept(event.text),
+                    calls=self._kept(list(event.calls) or None),
                 )
+            case events.ToolCalled():
+                yield stored.Tool(
+                    time=time,
+                    name=event.name,
+                    ok=event.ok,
+                    seconds=event.seconds,
+                    arguments=self._kept(event.arguments),
+                    result=self._kept(event.result),
+                )
+            case events.PeopleChanged():
+                yield stored.People(time=time, near=event.near, came=event.came, went=event.went)
             case events.CommandHandled(command="marker", ok=True):
                 label = self._kept(event.arguments.get("text"))
                 yield stored.Marker(time=time, origin=event.origin, text=label)
             case events.CommandHandled():
                 yield self._action(event)
             case events.StatusChanged():
-                yield from self._if_changed(stored.State(time=time, state=event.state))
-                yield from self._if_changed(
-                    stored.Controls(
-                        time=time,
-                        mode=event.mode,
-                        microphone=event.microphone,
-                        language=event.language,
-                        gestures=list(event.gestures),
-                        steering=self._kept(event.steering),
-                    )
-                )
+                for line in self._status(event):
+                    yield from self._if_changed(line)
             case events.HealthChanged():
                 yield stored.Health(
                     time=time, component=event.component, ok=event.ok, detail=event.detail
                 )
-            case events.Notice():
+            case events.Notice() if self._is_ours(event):
                 yield stored.Notice(time=time, text=event.text, subject=self._kept(event.subject))
             case events.VisitEnded():
                 yield stored.End(
@@ -104,6 +140,30 @@ class Scribe:
     def _kept(self, personal: T) -> T | None:
         return personal if self.start.keeps_text else None
 
+    def _is_ours(self, notice: events.Notice) -> bool:
+        """One about a file may come late, and be about the last visitor's."""
+        named = getattr(notice, "visit", None)
+        return bool(named) or notice.subject is None or notice.subject in self._files
+
+    def _status(self, event: events.StatusChanged) -> Iterator[stored.Line]:
+        yield stored.State(time=event.time, state=event.state)
+        yield stored.Controls(
+            time=event.time,
+            mode=event.mode,
+            microphone=event.microphone,
+            language=event.language,
+            gestures=list(event.gestures),
+            steering=self._kept(event.steering),
+        )
+        position = event.position or events.Position()
+        yield stored.Phase(
+            time=event.time,
+            phase=position.phase,
+            number=position.phase_number,
+            question=position.question,
+            text=self._kept(event.question),
+        )
+
     def _if_changed(self, line: stored.Line) -> Iterator[stored.Line]:
         timeless = dataclasses.replace(line, time=0)
         if self._latest.get(line.type) != timeless:
@@ -111,7 +171,7 @@ class Scribe:
             yield line
 
     def _turn(self, event: events.TurnFinished) -> stored.Turn:
-        timings = event.timings
+        timings, position = event.timings, event.position or events.Position()
         return stored.Turn(
             time=event.time,
             turn=event.turn,
@@ -130,6 +190,8 @@ class Scribe:
                 first_token=timings.first_token,
                 first_sentence=timings.first_sentence,
                 first_sound=timings.first_sound,
+                last_sound=timings.last_sound,
+                speech_began=timings.speech_began,
             ),
             tokens=_tokens(event.usage),
             requests=event.requests,
@@ -138,6 +200,13 @@ class Scribe:
             fault=event.fault,
             filler=event.filler,
             saw=list(event.saw),
+            heard_entries=list(event.heard_entries) or None,
+            speaker=event.speaker,
+            decision=event.decision,
+            phase=position.phase,
+            question=position.question,
+            say_id=self._kept(event.say_id),
+            pages=self._kept({name: list(pages) for name, pages in event.pages.items()} or None),
         )
 
     def _action(self, event: events.CommandHandled) -> stored.Action:
@@ -161,7 +230,7 @@ class Scribe:
             time=event.time,
             id=entry.id,
             kind=ENTRY_KINDS[type(entry)],
-            at=entry.at - self._started_at,
+            at=entry.at - self.began,
             replaces=list(event.replaces) or None,
         )
         pictures: list[Picture] = []
@@ -176,12 +245,17 @@ class Scribe:
                 line.reason = keyframe.reason
             case entries.Attachment(document=document):
                 line.name, line.file_kind = document.name, document.kind
+                self._files.add(document.name)
                 line.pages = [
                     [part if isinstance(part, str) else named(part) for part in page.parts]
                     for page in document.pages
                 ]
             case entries.AttachmentNote():
                 line.name, line.text = entry.name, entry.text
+            case entries.ToolUse():
+                line.name, line.arguments, line.text = entry.name, entry.arguments, entry.text
+            case entries.Heard():
+                line.text, line.speaker = entry.text, entry.speaker
             case _:
                 line.text = entry.text
         yield line

@@ -7,6 +7,7 @@ from typing import cast
 from robot_controller.attachments.base import Document, Page
 from robot_controller.records import format as stored
 from robot_controller.records.reading import Record
+from robot_controller.records.unanswered import NEEDED, with_unanswered
 from robot_controller.vision.base import Blind, Keyframe, KeyframeReason
 
 
@@ -14,7 +15,7 @@ from robot_controller.vision.base import Blind, Keyframe, KeyframeReason
 class Cue:
     turn: stored.Turn
     before: list[stored.Entry]
-    """Frames, facts and attachments that were new to it."""
+    """Frames, facts, attachments and results of tools that were new to it."""
     during: list[stored.Entry]
     """Those that came too late for it, while the robot thought or spoke."""
     controls: stored.Controls | None
@@ -31,9 +32,9 @@ def cues(record: Record) -> Iterator[Cue]:
     controls = None
     frames: set[int] = set()
     typed: list[str] = []
-    for line in record.lines(stored.Entry, stored.Controls, stored.Action, stored.Turn):
+    for line in with_unanswered(record.lines(*NEEDED)):
         match line:
-            case stored.Entry(kind="frame" | "fact" | "attachment"):
+            case stored.Entry(kind="frame" | "fact" | "attachment" | "tool_use"):
                 entries.append(line)
                 frames |= {line.id} if line.kind == "frame" else set()
             case stored.Controls():
@@ -47,7 +48,8 @@ def cues(record: Record) -> Iterator[Cue]:
                 # Ids grow with time, and tell exactly how far a prompt reached.
                 count = sum(e.id <= max(line.saw) if line.saw else e.time <= asked for e in entries)
                 blind = bool(line.saw) and frames.isdisjoint(line.saw)
-                by_operator = line.kind == "operator" or line.spoken in typed
+                by_operator = line.kind == "operator" or line.decision == "edited"
+                by_operator |= line.spoken in typed
                 yield Cue(line, entries[:count], entries[count:], controls, blind, by_operator)
                 entries, typed = [], []
 

@@ -1,7 +1,6 @@
 """Keeps what the operator has set, and whose visit was in progress, across a restart."""
 
 import asyncio
-import contextlib
 import os
 import socket
 import threading
@@ -24,9 +23,9 @@ from robot_controller.events import (
     StatusChanged,
     VisitEnded,
 )
-from robot_controller.records.folder import Folder, cause, file_name, replacing, same_id
+from robot_controller.records.folder import Folder, cause, file_name, last_try, replacing, same_id
 
-CLOSING_SECONDS = 0.8
+CLOSING_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -109,9 +108,7 @@ class StandingFile:
                 if self._settings.robot.api == "console":  # The next script starts afresh.
                     self._wanted = self._fresh
                 if self._wanted != self._written:
-                    with contextlib.suppress(OSError):
-                        async with asyncio.timeout(CLOSING_SECONDS):
-                            await in_daemon_thread(self._save)
+                    await last_try(self._save, CLOSING_SECONDS)
 
     def _restored(self, saved: _Saved) -> Standing:
         standing, fresh = saved.standing, self._fresh

@@ -1,26 +1,29 @@
 """Gets records onto a disk that may be full, slow or gone, and never makes anyone wait."""
 
 import asyncio
-import contextlib
 import tempfile
 import threading
-import time
+from functools import partial
 
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.records import RecordSettings
 from robot_controller.content import Picture
 from robot_controller.events import EventBus, Notice
 from robot_controller.records import format as stored
-from robot_controller.records.folder import Folder, cause
-from robot_controller.records.record_file import RecordFile
+from robot_controller.records.folder import IDENTITY, Folder, FolderGone, cause, last_try
+from robot_controller.records.reading import RecordError
+from robot_controller.records.record_file import Item, RecordFile
 from robot_controller.records.retention import Retention
+from robot_controller.records.sound import Stretch
 
 MAX_WAITING_BYTES = 64_000_000
-"""Of participants' records. Pictures may fill three quarters, so that words outlast them."""
+"""Of participants' records."""
+_SHARES: dict[type, float] = {Stretch: 0.5, Picture: 0.75, stored.End: 2}
+"""How much of that each may fill. Words outlast the rest, and a withdrawal is always marked."""
 MAX_ANONYMOUS_WAITING_BYTES = 8_000_000
 RETRY_SECONDS = 1.0
 SLOW_SECONDS = 5.0
-CLOSING_SECONDS = 0.8
+CLOSING_SECONDS = 3.0
 
 
 class Store:
@@ -31,6 +34,7 @@ class Store:
         self._wanted = asyncio.Event()
         self._one_writer = threading.Lock()
         self._well: bool | None = None
+        self._has_folder = self._has_lost = False
         self._retention = Retention(self._folder, settings, bus)
 
     @property
@@ -41,16 +45,17 @@ class Store:
         """None if so much is waiting for the disk that this visit cannot be kept."""
         file = RecordFile(self._folder, start)
         if not self._has_room(file):
+            self._has_lost = True
             if not file.anonymous:
                 self._bus.publish(Notice("This visit is not recorded: the disk is still failing."))
             return None
         self._queue(file)
         return file
 
-    def add(self, file: RecordFile, item: stored.Line | Picture) -> None:
+    def add(self, file: RecordFile, item: Item) -> None:
         if file.removed:
             return
-        if self._has_room(file, share=0.75 if isinstance(item, Picture) else 1):
+        if self._has_room(file, _SHARES.get(type(item), 1)):
             file.add(item)
         else:
             file.lost += 1
@@ -64,13 +69,27 @@ class Store:
                 await (self._wanted.wait() if await self._save() else asyncio.sleep(RETRY_SECONDS))
 
     async def close(self) -> None:
-        """A last, short try, once `run` is cancelled."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(CLOSING_SECONDS):
-                while self._unsaved and await self._save():
-                    pass
+        """A last, short try, once `run` is cancelled. Raises `RecordError` if anything is lost."""
+        try:
+            for _ in range(2):  # The second is for lines that own up to a loss.
+                if not (files := list(self._unsaved)):
+                    break
+                await last_try(partial(self._write, files), CLOSING_SECONDS)
+                failed = any(file.waiting_bytes for file in files)
+                for file in files:
+                    self._settle(file)
+                if failed:
+                    break
+        finally:
+            if self._has_folder:
+                self._has_folder = False
+                self._folder.release()
+        root = self._folder.root
         if self.is_behind:
             self._bus.report("records", False, "Stopped before the last records could be written.")
+            raise RecordError(f"The last records could not be written to {root}, and are lost.")
+        if self._has_lost:
+            raise RecordError(f"The records in {root} lack what was lost while its disk failed.")
 
     def _has_room(self, file: RecordFile, share: float = 1) -> bool:
         limit = MAX_ANONYMOUS_WAITING_BYTES if file.anonymous else MAX_WAITING_BYTES
@@ -102,6 +121,9 @@ class Store:
         with self._one_writer:
             for write in [file.save for file in files] or [self._probe]:
                 try:
+                    if not self._has_folder:
+                        self._folder.take_into_use()
+                        self._has_folder = True
                     write()
                 except OSError as trouble:
                     error = trouble
@@ -114,13 +136,14 @@ class Store:
             file.write(b"\n")
 
     def _settle(self, file: RecordFile) -> None:
+        self._has_lost |= not file.removed and (file.moved or file.lost > 0)
         if file.waiting_bytes:
             return
         del self._unsaved[file]
         if file.removed and not file.anonymous:
             self._bus.publish(Notice("A record was erased, so no more of that visit is kept."))
         elif file.lost and not file.removed:
-            file.add(stored.Lost(time=time.time(), count=file.lost))
+            file.add(stored.Lost(time=file.latest, count=file.lost))
             file.lost = 0
             self._queue(file)
 
@@ -129,10 +152,13 @@ class Store:
         if error is None:
             self._bus.report("records", True, str(root))
         elif self._well is not False:
+            fix = "Check its free space and permissions"
+            if isinstance(error, FolderGone):
+                fix = f"Put it back or, to start a new one, create it with a file named {IDENTITY}"
             self._bus.report(
                 "records",
                 False,
-                f"Cannot write records to {root}: {cause(error)}. Check its free space and "
-                "permissions, and do not stop the controller: records wait in its memory.",
+                f"Cannot write records to {root}: {cause(error)}. {fix}. "
+                "Do not stop the controller: records wait in its memory.",
             )
         self._well = error is None

@@ -175,3 +175,16 @@ def test_recorded_settings_hold_no_secrets():
 @pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.name)
 def test_the_examples_are_valid(file):
     assert load_settings(file).model_fields_set
+
+
+@pytest.mark.parametrize("text", ["", "[records]\nframes = true"])
+def test_the_records_are_beside_the_file_wherever_it_is_run_from(tmp_path, monkeypatch, text):
+    folder = tmp_path / "study"
+    folder.mkdir()
+    (folder / "s.toml").write_text(text)
+    assert load_settings("study/s.toml").records.dir == folder / "records"
+    monkeypatch.chdir(folder)
+    settings = load_settings("s.toml")
+    assert settings.records.dir == folder / "records"
+    assert settings.model_fields_set == ({"records"} if text else set())
+    assert str(load_settings().records.dir) == "records"

@@ -1,8 +1,10 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from robot_controller.records.folder import Folder
-from tests.support.visits import cli, everything_in, record, record_files, whole_visit
+from tests.support.visits import cli, everything_in, exported, record, record_files, whole_visit
 
 RECORDS = Path("records")
 
@@ -47,3 +49,26 @@ async def test_an_unknown_id_fails_and_removes_nothing():
         assert error.exit_code == 1
     assert "Did you mean '007'?" in str(error)
     assert everything_in(RECORDS) == before
+
+
+@pytest.mark.parametrize("typed", ["Zo\u00eb", "Zoe\u0308", " Zo\u00eb "])
+async def test_an_id_that_was_stored_untidily_is_the_same_person(typed):
+    await record(RECORDS, whole_visit("Bo"))
+    others = everything_in(RECORDS)
+    await record(RECORDS, whole_visit("Zo\u00eb ") + whole_visit("Zoe\u0308"))
+    only_assigned = Folder(RECORDS).of("\u00a0Zo\u00eb")
+    only_assigned.mkdir()
+    (only_assigned / "assignment.json").write_text('{"participant": "\\u00a0Zo\\u00eb"}')
+    (only_assigned / "sessions.json").write_text("{}")
+    rows = exported("turns", "--participant", typed)
+    assert [row["participant"] for row in rows] == ["Zo\u00eb"] * 2
+    assert "2 visits, 0 pictures and 2 study files" in cli("erase", "--participant", typed).stdout
+    assert everything_in(RECORDS) == others
+
+
+async def test_records_left_where_the_first_release_put_them_are_pointed_out():
+    await record(RECORDS, whole_visit("Ann"))
+    await record(Path("study/records"), whole_visit("Ann"))
+    Path("study/s.toml").touch()
+    result = cli("erase", "--participant", "Ann", "--config", "study/s.toml")
+    assert "also holds records" in result.stderr and not record_files(Path("study"))

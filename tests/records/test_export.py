@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from robot_controller import events
-from robot_controller.errors import ControllerError, UsageError
+from robot_controller.errors import UsageError
 from robot_controller.records import tables
 from robot_controller.records.plots import box_plot
 from robot_controller.records.spreadsheet import inert
@@ -109,7 +109,7 @@ def test_a_failed_export_leaves_the_earlier_one(sample, monkeypatch, out):
 def test_mistakes_are_explained():
     assert "--config" in str(cli("export", "--out", "t.csv").exception)
     RECORDS.mkdir()
-    assert type(cli("export", "--out", "t.csv").exception) is ControllerError
+    assert cli("export", "--out", "t.csv").exception.exit_code == 1
     for out in ("t.xlsx", "missing/t.csv"):
         assert isinstance(cli("export", "--out", out).exception, UsageError)
     assert not Path("t.csv").exists()
@@ -122,7 +122,7 @@ def test_the_report_is_self_contained(sample):
     assert not re.search(r'(src|href)="(?!data:|#)|url\(|<script', page)
     story = ["What is this?", "A red card.", "laughed", "Och den här?", "Den är blå."]
     assert sorted(story, key=page.index) == story
-    assert "2.25 s" in page
+    assert page.count("n = 1<") == 2  # The edited reply is in neither plot.
 
 
 async def test_the_report_s_figures_are_of_the_model_s_answers_alone():
@@ -146,15 +146,17 @@ async def test_the_report_tells_withdrawn_consent_from_given():
     await record(RECORDS, [started(visit="aa"), *answers])
     cli("export", "--out", "r.html")
     told = re.findall(">(consent[^<]*)<", Path("r.html").read_text("utf-8"))
-    assert told == ["consent", "consent withdrawn"]
+    assert told == ["consent given", "consent withdrawn"]
 
 
 async def test_markup_in_the_report_stays_text():
     markup = '"><img src=x onerror=alert(1)>'
-    happenings = whole_visit(markup, markup, markup)
+    happenings = whole_visit(markup, markup, markup, visit="aa")
     happenings[2:2] = [
-        command(None, "marker", {"text": markup}),
-        command(None, "say", {"text": markup}),
+        command("aa", "marker", {"text": markup}),
+        command("aa", "say", {"text": markup}),
+        events.ToolCalled("aa", markup, True, 0.1, markup, markup),
+        turn("aa", speaker=markup),
         events.HealthChanged("model", False, markup),
     ]
     await record(RECORDS, happenings)
@@ -173,6 +175,6 @@ def test_a_plot_holds_all_of_its_values(values):
 
 
 def test_every_column_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "records.md").read_text("utf-8")
-    columns = {*tables.TURN_COLUMNS, *tables.MARKER_COLUMNS}
+    page = (Path(__file__).parents[2] / "docs" / "exports.md").read_text("utf-8")
+    columns = {column for table in tables.TABLES.values() for column in table.columns}
     assert {column for column in columns if f"`{column}`" not in page} == set()

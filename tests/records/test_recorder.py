@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import errno
 import os
+import re
 import stat
 import threading
 import time
@@ -9,11 +10,13 @@ import time
 import pytest
 
 from robot_controller import events
+from robot_controller.attachments.base import Document
 from robot_controller.content import Message
-from robot_controller.memory.entries import Heard
+from robot_controller.memory.entries import Attachment, Heard
 from robot_controller.records import record_file, store
 from robot_controller.records.erasure import erase
 from robot_controller.records.folder import Folder
+from robot_controller.records.reading import RecordError
 from robot_controller.records.recorder import Recorder
 from tests.support.running import running, until
 from tests.support.visits import (
@@ -28,6 +31,7 @@ from tests.support.visits import (
     record_files,
     recording,
     started,
+    status,
     turn,
     whole_visit,
 )
@@ -90,7 +94,7 @@ def holds(folder, text):
 
 
 def talkative(participant):
-    start = started(participant)
+    start = started(participant, variables={"name": "SAID"})
     visit = start.visit
     return [
         start,
@@ -100,12 +104,22 @@ def talkative(participant):
         events.Hearing(visit, "SAID"),
         events.TimelineChanged(visit, Heard("SAID", at=0)),
         events.TimelineChanged(visit, frame("red")),
-        events.ReplyProposed(visit, 1, "SAID"),
+        events.ReplyProposed(visit, 1, "SAID", ("SAID",)),
         events.Speaking(visit, "SAID"),
+        events.TimelineChanged(visit, Attachment(Document("SAID", "text", ()), at=0)),
         events.Notice("Too long.", "SAID"),
+        events.ToolCalled(visit, "book", True, 0.1, "SAID", "SAID"),
+        status(visit, position=events.Position("warm-up"), question="SAID"),
         command(visit, "marker", {"text": "SAID"}),
         command(visit, "say", {"text": "SAID"}, error="SAID"),
-        turn(visit, heard="SAID SAID", spoken="SAID", prompt=(Message("system", ("SAID",)),)),
+        turn(
+            visit,
+            heard="SAID SAID",
+            spoken="SAID",
+            prompt=(Message("system", ("SAID",)),),
+            say_id="SAID",
+            pages={"SAID": (1,)},
+        ),
     ]
 
 
@@ -177,6 +191,24 @@ async def test_nothing_of_one_visit_lands_in_another(folder):
     assert b"Between" not in everything_in(folder)
 
 
+async def test_what_belongs_to_no_visit_or_to_the_last_is_not_in_this_one(folder):
+    def strays():
+        return [
+            status(None, steering="STRAY", cut_off="STRAY", language="STRAY"),
+            status("aa", steering="STRAY"),
+            status("bb", participant="Cy", steering="STRAY"),
+            events.Speaking(None, "STRAY"),
+            events.Notice("STRAY is too long.", "STRAY.pdf"),
+            command(None, "say", {"text": "STRAY"}),
+            called(None, outcome="STRAY"),
+        ]
+
+    for last in strays():
+        ann, bo = whole_visit("Ann", visit="aa"), whole_visit("Bo", visit="bb")
+        await record(folder / str(id(last)), [*ann, *strays(), last, bo[0], *strays(), *bo[1:]])
+    assert len(record_files(folder)) == 14 and b"STRAY" not in everything_in(folder)
+
+
 async def test_a_fault_from_before_the_recorder_started_is_recorded(folder):
     bus = events.EventBus()
     bus.report("camera", False, "Unplugged.")
@@ -238,16 +270,18 @@ async def test_what_waits_is_bounded_and_the_loss_is_recorded(folder, disk, monk
     monkeypatch.setattr(store, "MAX_WAITING_BYTES", 20_000)
     monkeypatch.setattr(store, "MAX_ANONYMOUS_WAITING_BYTES", 20_000)
     disk.room = 0
-    async with recording(folder) as bus:
-        publish(bus, [event for _ in range(50) for event in whole_visit(None)])
-        publish(bus, [started(visit="aa"), *(turn("aa", number) for number in range(100))])
-        publish(bus, [events.VisitEnded("aa", "operator", 100, 9.0)])
-        await until(lambda: is_failing(bus))
-        disk.room = float("inf")
+    with pytest.RaisesGroup(pytest.RaisesExc(RecordError, match="lack what was lost")):
+        async with recording(folder) as bus:
+            publish(bus, [event for _ in range(50) for event in whole_visit(None)])
+            publish(bus, [started(visit="aa"), *(turn("aa", number) for number in range(100))])
+            publish(bus, [events.VisitEnded("aa", "withdrawn", 100, 9.0)])
+            await until(lambda: is_failing(bus))
+            disk.room = float("inf")
     [path] = record_files(folder / "participants")
     kept = [line["turn"] for line in lines_of(path, "turn")]
     assert 20 < len(kept) < 100 and kept == list(range(len(kept)))
-    assert lines_of(path, "lost")[0]["count"] == 101 - len(kept)
+    assert lines_of(path, "lost")[0]["count"] == 100 - len(kept)
+    assert lines_of(path, "end")[0]["reason"] == "withdrawn"
     assert len(record_files(folder / "anonymous")) < 10
 
 
@@ -273,16 +307,55 @@ async def test_a_disk_that_goes_away_is_not_taken_for_an_erasure(tmp_path, folde
     assert len(lines_of(record_files(folder)[0], "turn")) == 2
 
 
+@pytest.mark.parametrize("mount_point", [False, True])
+async def test_visits_that_start_while_the_disk_is_away_wait_for_it(folder, disk, mount_point):
+    away = folder.with_name("away")
+    async with recording(folder, frames=True) as bus:
+        await until(lambda: "records" in bus.health)
+        folder.rename(away)
+        if mount_point:
+            folder.mkdir()
+        publish(
+            bus, [*whole_visit("Ann"), *whole_visit(None), started("Bo", visit="bb"), turn("bb")]
+        )
+        await until(lambda: is_failing(bus))
+        with pytest.raises(OSError, match="has gone"):
+            Folder(folder).make(Folder(folder).participants)
+        assert everything_in(folder) == b""
+        if mount_point:
+            folder.rmdir()
+        away.rename(folder)
+        bus.publish(turn("bb", 2))
+    assert [len(lines_of(path, "turn")) for path in record_files(folder)] == [1, 1, 2]
+
+
+async def test_a_new_folder_can_be_started_as_the_fault_s_message_says(folder, disk):
+    with pytest.RaisesGroup(RecordError):
+        async with recording(folder) as bus:
+            publish(bus, [started(visit="aa"), turn("aa", 1, heard="First")])
+            await until(holds(folder, "First"))
+            with Folder(folder).locked():
+                folder.rename(folder.with_name("archive"))
+            bus.publish(turn("aa", 2))
+            await until(lambda: is_failing(bus))
+            folder.mkdir()
+            (folder / re.search(r"named (\S+)\. ", bus.health["records"].detail)[1]).touch()
+    [path] = record_files(folder)
+    kinds = [line["type"] for line in lines_of(path) if line["type"] != "health"]
+    assert kinds == ["start", "lost", "turn"]
+
+
 async def test_a_stuck_disk_is_reported_and_does_not_hold_up_the_stop(folder, disk, monkeypatch):
     monkeypatch.setattr(store, "SLOW_SECONDS", 0.01)
     monkeypatch.setattr(store, "CLOSING_SECONDS", 0.01)
     disk.moving.clear()
     bus = events.EventBus()
-    async with running(Recorder(RecordSettings(dir=folder), bus).run()):
-        await asyncio.sleep(0)
-        publish(bus, whole_visit())
-        await until(lambda: is_failing(bus))
-        assert "too slow" in bus.health["records"].detail
+    with pytest.RaisesGroup(pytest.RaisesExc(RecordError, match="are lost")):
+        async with running(Recorder(RecordSettings(dir=folder), bus).run()):
+            await asyncio.sleep(0)
+            publish(bus, whole_visit())
+            await until(lambda: is_failing(bus))
+            assert "too slow" in bus.health["records"].detail
     assert "Stopped before" in bus.health["records"].detail
 
 

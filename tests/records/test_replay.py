@@ -85,7 +85,7 @@ async def test_old_frames_are_summarised_anew(sample, server):
     await replay(server, "--config", "s.toml")
     _, summary, second = server.calls
     assert summary.is_summary and summary.pictures == [kept(SMALL_RED)]
-    assert "You saw: New" in second.text and "Someone holds" not in second.text
+    assert "You saw (1): New" in second.text and "Someone holds" not in second.text
 
 
 async def test_a_frame_that_came_while_the_robot_spoke_has_the_effect_that_it_had(server):

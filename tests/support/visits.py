@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import csv
+import html
 import io
 import json
+import re
 import secrets
 import time
 from pathlib import Path
@@ -17,7 +19,7 @@ from robot_controller.cli import app
 from robot_controller.config.records import RecordSettings
 from robot_controller.config.settings import Settings
 from robot_controller.content import Picture
-from robot_controller.memory.entries import Frame
+from robot_controller.memory.entries import Frame, Heard
 from robot_controller.models.base import Usage
 from robot_controller.records.recorder import Recorder
 from robot_controller.vision.base import Keyframe
@@ -67,6 +69,40 @@ def command(visit, name, arguments=None, error=None, **more):
     return events.CommandHandled(visit, name, "web", not error, arguments or {}, error, **more)
 
 
+def status(visit, state="listening", mode="automatic", language="en-US", **more):
+    return events.StatusChanged(state, mode, "automatic", language, visit, **more)
+
+
+def hearing(visit, text, speaker=None, **more):
+    """The events of one stretch of speech, a word at a time, and the id of its entry."""
+    words, entry = text.split(" "), Heard(text, speaker, at=0)
+    partials = [" ".join(words[:count]).lower() for count in range(1, len(words) + 1)]
+    return [
+        *(events.Hearing(visit, partial, **more) for partial in partials),
+        events.TimelineChanged(visit, entry, **more),
+        events.Hearing(visit, "", **more),
+    ], entry.id
+
+
+def exported(rows="turns", *arguments):
+    """The table of the records in the default folder."""
+    result = cli("export", "--out", "table.csv", "--rows", rows, *arguments)
+    assert result.exit_code == 0, result.exception
+    return read_csv("table.csv")
+
+
+def report(*arguments):
+    result = cli("export", "--out", "report.html", *arguments)
+    assert result.exit_code == 0, result.exception
+    return Path("report.html").read_text("utf-8")
+
+
+def told(page):
+    """The rows of a report's transcripts, each as who and what."""
+    rows = re.findall(r'<tr class="[^"]*"><td>[^<]*</td><th>(.*?)</th><td>(.*?)</td>', page, re.S)
+    return [(who, html.unescape(re.sub("<[^>]*>", "", what))) for who, what in rows]
+
+
 def whole_visit(participant="P01", condition=None, heard="Hello there", **more):
     start = started(participant, condition, **more)
     return [
@@ -79,10 +115,10 @@ def whole_visit(participant="P01", condition=None, heard="Hello there", **more):
 
 
 @contextlib.asynccontextmanager
-async def recording(folder, bus=None, **settings):
+async def recording(folder, bus=None, sound=None, **settings):
     """Yields the bus. Everything has been written when the block ends, if the disk allows."""
     bus = bus or events.EventBus()
-    recorder = Recorder(RecordSettings(dir=folder, **settings), bus)
+    recorder = Recorder(RecordSettings(dir=folder, **settings), bus, sound)
     async with running(recorder.run()):
         await asyncio.sleep(0)
         yield bus
@@ -115,6 +151,7 @@ def everything_in(folder):
     return b"\n".join(
         str(path.relative_to(folder)).encode() + (path.read_bytes() if path.is_file() else b"")
         for path in sorted(folder.rglob("*"))
+        if path.name != ".clock"  # It holds only times, and changes by itself.
     )
 
 
