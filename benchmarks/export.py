@@ -16,8 +16,17 @@ from pathlib import Path
 import psutil
 
 from robot_controller import events
-from robot_controller.memory.entries import Heard, Said
-from tests.support.visits import called, frame, publish, record_files, recording, started, turn
+from robot_controller.memory.entries import Said
+from tests.support.visits import (
+    called,
+    frame,
+    hearing,
+    publish,
+    record_files,
+    recording,
+    started,
+    turn,
+)
 
 HEARD = "What do you think of this thing here?"
 SENTENCES = ("That sounds like a really lovely idea.", "It brightens up the room.", "Tell me more?")
@@ -28,16 +37,18 @@ def one_turn(visit, number, view, chance):
         return events.StatusChanged(state, "automatic", "automatic", "en-US", visit)
 
     spoken = " ".join(SENTENCES)
+    speech, entry = hearing(visit, HEARD)
+    more = {"saw": tuple(range(1000, 1020)), "heard_entries": (entry,)}
     return [
         events.TimelineChanged(visit, view),
         called(visit, outcome="cancelled"),
-        events.TimelineChanged(visit, Heard(HEARD, at=0)),
+        *speech,
         status("thinking"),
         called(visit, chance.randint(400, 1200)),
         status("speaking"),
         *(events.Speaking(visit, sentence) for sentence in SENTENCES),
         events.TimelineChanged(visit, Said(spoken, at=0)),
-        turn(visit, number, HEARD, spoken, chance.gauss(1.2, 0.1), saw=tuple(range(1000, 1020))),
+        turn(visit, number, HEARD, spoken, chance.gauss(1.2, 0.1), **more),
         status("listening"),
     ]
 

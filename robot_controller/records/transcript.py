@@ -119,8 +119,10 @@ class _Others:
             case stored.Marker():
                 yield Row(time, "Marker", line.text)
             case stored.Action() if not (line.command == "hear" and line.ok):
-                order = _joined(" ", line.command.replace("_", " "), *described(line))
-                yield Row(time, "Operator", order, decision or ("" if line.ok else "refused"))
+                text, details = described(line)
+                order = _joined(": ", line.command.replace("_", " "), text)
+                aside = _joined(" · ", details, decision, not line.ok and "refused")
+                yield Row(time, "Operator", order, aside)
             case stored.Proposal():
                 yield Row(time, "Proposed", line.text)
             case stored.Phase() if line.phase and (line.phase, line.question) != self._place:

@@ -146,7 +146,7 @@ async def test_the_report_tells_withdrawn_consent_from_given():
     await record(RECORDS, [started(visit="aa"), *answers])
     cli("export", "--out", "r.html")
     told = re.findall(">(consent[^<]*)<", Path("r.html").read_text("utf-8"))
-    assert told == ["consent given", "consent withdrawn"]
+    assert told == ["consent: given", "consent: withdrawn"]
 
 
 async def test_markup_in_the_report_stays_text():

@@ -143,7 +143,7 @@ async def test_the_report_keeps_events_in_order():
         ("Proposed", "Dull."),
         ("Operator", "regenerate discarded"),
         ("Proposed", "Booked!"),
-        ("Operator", "approve I booked it. edited"),
+        ("Operator", "approve: I booked it. edited"),
         ("Tool", 'book {"day": "Friday"} → Done 0.25 s'),
         ("Robot", "I booked it. 4.00 s · editedGenerated: Booked!"),
         ("Visitor", "And chess unanswered · discardedGenerated: Hm."),
