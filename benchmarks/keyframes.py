@@ -2,9 +2,10 @@
 
 python -m benchmarks.keyframes FOLDER
 
-The folder holds book.mkv, eat.mkv, bottle-detection.mp4 and one-by-one-person-detection.mp4 from
-intel-iot-devkit/sample-videos (Intel, CC BY 4.0). The times below are model-labelled. The
-thresholds were tuned on these clips with seeds 0 to 7; other seeds give things that they were not.
+The folder holds the clips named below, from intel-iot-devkit/sample-videos (Intel, CC BY 4.0);
+vegetables.mp4 and two-people.mp4 are re-encoded from its previews. The times are model-labelled.
+The selector's rules were tuned on `TUNING` with seed 1. The colour thresholds under them also saw
+eat.mkv and the visits, with seeds 0 to 7.
 """
 
 import argparse
@@ -32,6 +33,10 @@ RATE = 10
 VISITS = ((6, 20), (23, 45), (50, 70), (75, 87), (92, 120), (124, 137))
 REMOVALS = ((7.0, 11.0), (17.7, 22.3), (32.0, 34.8))
 """When a bottle is away."""
+BELT = ((0.5, 2), (2.3, 4.5), (6, 8), (8.3, 10))
+"""When an apple, broccoli, a cauliflower and an orange are each the newest thing in view."""
+TUNING = ("book.mkv", "sister.mkv", "vegetables.mp4", "bottle-detection.mp4")
+GESTURES = ("book.mkv", "sister.mkv", "eat.mkv", "two-people.mp4")
 
 
 def select(frames):
@@ -52,10 +57,14 @@ def tally(kept):
     return f"{len(kept) + 1} keyframes, after the first {dict(Counter(why for _, why in kept))}"
 
 
+def titled(name):
+    return f"{name} ({'tuning' if name in TUNING else 'held out'})"
+
+
 def report_events(path, spans):
     kept = select(read_clip(path))
     caught = sum(any(start <= at <= end for at, _ in kept) for start, end in spans)
-    print(f"{path.name}: {caught} of {len(spans)} caught in {tally(kept)}")
+    print(f"{titled(path.name)}: {caught} of {len(spans)} caught in {tally(kept)}")
 
 
 def report_disturbances(name, frames):
@@ -157,10 +166,11 @@ def main():
     if arguments.only != "cost":
         report_events(folder / "one-by-one-person-detection.mp4", VISITS)
         report_events(folder / "bottle-detection.mp4", REMOVALS)
-        for name in ("book.mkv", "eat.mkv"):
+        report_events(folder / "vegetables.mp4", BELT)
+        for name in GESTURES:
             frames = read_clip(folder / name)
-            report_disturbances(name, frames)
-            report_things(name, frames, arguments.trials, arguments.seed)
+            report_disturbances(titled(name), frames)
+            report_things(titled(name), frames, arguments.trials, arguments.seed)
         standing = read_clip(folder / "one-by-one-person-detection.mp4")[54 * RATE : 67 * RATE]
         report_things("a visitor in the room", standing, arguments.trials, arguments.seed)
 

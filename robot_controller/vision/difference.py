@@ -30,6 +30,9 @@ SURPLUS = 1.2
 """A colour may have come if this many times more cells took it on than lost it."""
 FOREIGN = 12.0
 """At this many times, it surely did."""
+LARGEST_HANDS = 0.04
+ALIKE = 16.0
+"""The distance between the colours of one thing in two places."""
 
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _BIN = 4
@@ -77,6 +80,10 @@ class Thing:
     """Or else it went."""
     size: float
     """How much of the frame is surely new, as a share."""
+    colour: Colours
+
+    def resembles(self, other: "Thing") -> bool:
+        return self.came == other.came and bool(np.linalg.norm(self.colour - other.colour) < ALIKE)
 
 
 class Difference:
@@ -118,6 +125,8 @@ class Difference:
         for surplus in (FOREIGN, SURPLUS):
             for patch in self._patches(unclaimed & (more[bins] > surplus * less[bins])):
                 own = bins[patch[self.changed]]
+                if not len(own):
+                    continue
                 new = np.clip((more[own] - less[own]) / _amounts(own)[own], 0, 1).sum()
                 size = new / patch.size * _separateness(patch, with_it, without)
                 moving = float(np.median(less[own] / more[own]))
@@ -125,12 +134,15 @@ class Difference:
                 doubt = np.clip(0.65 * patch.mean(), *SMALLEST_AMID_MOVEMENT)
                 if size >= np.interp(moving, (0, 0.15), (SMALLEST_THING, doubt)):
                     unclaimed &= ~patch[self.changed]
-                    yield Thing(patch, came, size)
+                    thing = Thing(patch, came, size, np.median(with_it[patch], axis=0))
+                    if not _is_a_hand(thing, without):
+                        yield thing
 
     def _patches(self, among_changed: Mask) -> Iterator[Mask]:
         cells = np.zeros(self.changed.shape, np.uint8)
         cells[self.changed] = among_changed
-        filled = np.where(self.changed, cv2.morphologyEx(cells, cv2.MORPH_CLOSE, _NEIGHBOURS), 0)
+        # Lettering on a label blurs into the colour behind it, and must not cut the label in two.
+        filled = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, _NEIGHBOURS)
         solid = cv2.morphologyEx(filled, cv2.MORPH_OPEN, _NEIGHBOURS)
         _, labels, stats, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
         for label in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= SMALLEST_THING * solid.size):
@@ -139,6 +151,16 @@ class Difference:
 
 def with_margin(cells: Mask) -> Mask:
     return np.asarray(cv2.dilate(cells.view(np.uint8), _NEIGHBOURS), bool)
+
+
+def _is_a_hand(thing: Thing, without: Colours) -> bool:
+    """Small, of the hue that skin of any shade has, and like a face that was there already."""
+    a, b = thing.colour[1:] - 128
+    is_skin = 15 < math.degrees(math.atan2(b, a)) < 72 and 5 < math.hypot(a, b) < 40
+    if thing.size > LARGEST_HANDS or not is_skin:
+        return False
+    alike = np.linalg.norm((without - thing.colour) * [0.4, 1, 1], axis=2) < VISIBLE
+    return bool(alike.mean() > SMALLEST_THING / 2)
 
 
 def _separateness(cells: Mask, with_it: Colours, without: Colours) -> float:

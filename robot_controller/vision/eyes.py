@@ -1,6 +1,7 @@
 """The dialogue's `Sight`: picks the camera, and turns its frames into keyframes."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,6 +27,8 @@ T = TypeVar("T")
 
 SMALL_WIDTH = 256
 ORIGINALS_KEPT = 5
+COSTLY_REFRESH_GAP = 4.0
+"""Seconds in which a slow model can finish with one turn's frame before it is given another."""
 FIRST_FRAME_WAIT = 3.0
 """For this long after a camera begins to open, a fresh look waits for its first frame."""
 
@@ -42,7 +45,7 @@ _NO_WEBCAM = (
 
 
 class Eyes:
-    """With `sees_ahead`, the model prepares each keyframe, so `look` adds no mere refreshes."""
+    """A camera's keyframes. With `sees_ahead` each costs the model seconds, so fewer are taken."""
 
     def __init__(
         self,
@@ -68,6 +71,7 @@ class Eyes:
         self._selector = self._new_selector()
         self._originals: deque[tuple[Picture, bytes | Pixels]] = deque(maxlen=ORIGINALS_KEPT)
         """The camera's own frames behind the last keyframes."""
+        self._refreshed_at = -math.inf
         self._figures = Figures()
         self._choosing = asyncio.Lock()
         self._preview: tuple[View, asyncio.Future[bytes]] | None = None
@@ -89,7 +93,10 @@ class Eyes:
             if (view := self._view) is None:
                 return None
             if not afresh:
-                return await self._take(partial(self._selector.look, refresh=not self._sees_ahead))
+                refresh = not self._sees_ahead or now() >= self._refreshed_at + COSTLY_REFRESH_GAP
+                keyframe = await self._take(partial(self._selector.look, refresh=refresh))
+                self._refreshed_at = now() if keyframe else self._refreshed_at
+                return keyframe
             selector = self._new_selector()
             if keyframe := await self._take(partial(selector.offer, view), selector):
                 self._changes.drain()

@@ -1,30 +1,16 @@
 """Chooses the frames worth keeping. No I/O and no clock: views go in, choices come out."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-import numpy as np
-
 from robot_controller.vision.base import KeyframeReason
-from robot_controller.vision.difference import (
-    SMALLEST_THING,
-    Difference,
-    Mask,
-    Thing,
-    View,
-    with_margin,
-)
+from robot_controller.vision.difference import SMALLEST_THING, Difference, Thing, View, with_margin
 from robot_controller.vision.images import Pixels
 
-# Shares of the frame.
 SMALL_THING = 0.03
-"""Less is something held up; more may be a person."""
-CALM = 0.004
-"""What may still move, over the last few frames, in a scene that has settled."""
-REFRESH = 0.002
-REARRANGED = 0.15
-"""Beyond this, mere movement makes the last keyframe misleading."""
+"""A share of the frame. Less is something held up; more may be a person."""
 
 # Shares of a thing.
 HELD_STILL = 0.3
@@ -33,14 +19,11 @@ AT_REST = 0.15
 """What may have moved of a large thing over the last few frames."""
 
 # Seconds.
-SMALL_PATIENCE = 0.55
-"""The longest wait for something that is waved about."""
-LARGE_PATIENCE = 2.5
-"""The longest wait for a person who walks in or out."""
-PASSING = 0.75
-"""What was in view for this long is kept, even if it left without ever settling."""
+PATIENCE = 0.45
+"""How long a thing that moves is given to come to rest, once it is all in view."""
+LONGEST_PASSAGE = 5.0
+"""What has been moving about for this long belongs to the scene."""
 REFRESH_AFTER = 1.5
-REARRANGED_AFTER = 5.0
 RETURN_WITHIN = 30.0
 
 
@@ -49,8 +32,8 @@ class Choice:
     view: View
     reason: KeyframeReason
     back_to: "_Scene | None" = None
-    hasty: bool = False
-    """Taken before what it shows had settled."""
+    passing: Sequence[Thing] = ()
+    """What it shows that has not come to rest."""
 
 
 class Selector(Protocol):
@@ -92,145 +75,119 @@ class _Scene:
     """For how long it has been in view, in all."""
 
 
-@dataclass
-class _Unsettled:
-    """Something came or went, and no keyframe shows that yet."""
-
-    since: float
-    large: bool = False
-    best: View | None = None
-    best_score: float = 0.0
-    """Of the frames that show what came, the one with the most of it in the most detail."""
-    shown_for: float = 0.0
-
-
 class ByChange:
-    """Keeps a frame when something has come or gone, as soon as that has settled."""
+    """Keeps a frame when something has come or gone.
+
+    Frames are compared with the last scene that was at rest. What merely passes through is kept
+    once, and never becomes part of that scene, where it would hide the next thing of its colour.
+    """
 
     def __init__(self) -> None:
         self._scenes: deque[_Scene] = deque(maxlen=6)
-        """The last keyframe's, after those that led up to it."""
+        """The present one, after those that led up to it."""
         self._recent: deque[View] = deque(maxlen=4)
-        self._kept_at = 0.0
-        self._hasty = False
-        self._unsettled: _Unsettled | None = None
+        self._kept: Choice | None = None
+        self._things: Sequence[Thing] = ()
+        """By which the newest frame differs from the scene."""
+        self._size = 0.0
+        """The most that news has covered since the last keyframe."""
+        self._grew_at = 0.0
 
     def offer(self, view: View) -> Choice | None:
-        if not self._scenes or self._scenes[-1].grid.shape != view.grid.shape:
-            self._scenes.clear()
-            self._recent = deque([view], self._recent.maxlen)
+        if self._kept is None or self._kept.view.grid.shape != view.grid.shape:
+            self._kept, self._recent = None, deque([view], self._recent.maxlen)
             return Choice(view, "change")
         self._recent.append(view)
-        scene = self._scenes[-1]
+        scene, kept = self._scenes[-1], self._kept
         difference = Difference(scene.grid, view.grid)
-        if difference.things:
-            settled = self._settled_view(difference.things)
-            return self._change_or_return(settled) if settled else None
-        if self._is_missed(difference):
-            return Choice(view, "change")
-        passed, self._unsettled = self._unsettled, None
-        if (
-            passed
-            and passed.best
-            and passed.shown_for >= PASSING
-            and difference.share < SMALL_THING
-        ):
-            return Choice(passed.best, "change")
-        scene.seconds += view.at - self._recent[-2].at
-        scene.seen_at = view.at
-        rearranged = difference.share > REARRANGED and view.at - self._kept_at > REARRANGED_AFTER
-        if rearranged and self._moved_since(0).mean() < AT_REST * difference.share:
-            return Choice(view, "refresh")
-        return None
+        earlier, self._things = self._things, difference.things
+        if not self._things and not kept.passing:
+            if self._is_hidden_by_movement(difference):
+                return Choice(view, "change")
+            self._size = 0
+            scene.seconds += view.at - self._recent[-2].at
+            scene.seen_at = view.at
+            return None
+        if not self._things:
+            return None if earlier else Choice(view, "return", scene)
+        is_staying = view.at - max(scene.seen_at, kept.view.at) > LONGEST_PASSAGE
+        if is_staying or all(map(self._is_at_rest, self._things)):
+            if self._has_news() or self._has_moved_since(kept.view):
+                return self._choice(passing=())
+            self.keep(replace(self._choice(passing=()), view=kept.view))
+            return None
+        if not (self._has_news() and any(thing.came for thing in self._things)):
+            self._size = 0
+            return None
+        if (size := sum(thing.size for thing in self._things)) > 1.25 * self._size:
+            self._size, self._grew_at = size, view.at
+        news = [thing for thing in self._things if not any(map(thing.resembles, kept.passing))]
+        is_held = any(thing.came and self._is_at_rest(thing) for thing in news)
+        is_due = is_held or view.at - self._grew_at > PATIENCE
+        return self._choice(self._things) if is_due else None
 
     def look(self, *, refresh: bool) -> Choice | None:
-        if not self._scenes:
+        if self._kept is None:
             return None
-        view = self._recent[-1]
-        if self._unsettled:
-            return replace(self._change_or_return(view), hasty=True)
-        due = refresh and view.at - self._kept_at > REFRESH_AFTER
-        if due and Difference(self._scenes[-1].grid, view.grid).share > REFRESH:
-            return Choice(view, "refresh")
+        view, kept = self._recent[-1], self._kept
+        if self._has_news():
+            return self._choice(self._things)
+        if kept.passing and not self._things:
+            return Choice(view, "return", self._scenes[-1])
+        is_old = refresh and view.at - kept.view.at > REFRESH_AFTER
+        if is_old and Difference(kept.view.grid, view.grid).share:
+            return Choice(view, "refresh", passing=kept.passing)
         return None
 
     def keep(self, choice: Choice) -> None:
         view = choice.view
+        if self._kept is None:
+            self._scenes.clear()
+        self._kept, self._size = choice, 0
+        if choice.passing:
+            return
+        self._things = ()
         if choice.reason == "change":
             self._scenes.append(_Scene(view.grid, view.at))
         # What was put down is forgotten, so that it is news when it is held up again.
         while choice.back_to and self._scenes[-1] is not choice.back_to:
             self._scenes.pop()
         self._scenes[-1].grid = view.grid
-        self._kept_at, self._unsettled = view.at, None
-        self._hasty = choice.hasty and choice.reason == "change"
 
-    def _settled_view(self, things: list[Thing]) -> View | None:
-        view = self._recent[-1]
-        state = self._unsettled = self._unsettled or _Unsettled(view.at)
-        state.large |= max(thing.size for thing in things) >= SMALL_THING
-        came = [thing for thing in things if thing.came and not self._is_uncovered(thing)]
-        held = any(self._is_held_still(thing, amid_large=state.large) for thing in came)
-        if held or (not came and self._moved_since(0).mean() < CALM):
-            return view
-        overdue = view.at - state.since >= (LARGE_PATIENCE if state.large else SMALL_PATIENCE)
-        if not came:
-            return view if overdue else None
-        cells = np.logical_or.reduce([thing.cells for thing in came])
-        if (score := cells.mean() * view.sharpness(cells)) > state.best_score:
-            state.best, state.best_score = view, score
-        state.shown_for += view.at - self._recent[-2].at
-        if not overdue:
-            return None
-        candidates = (each for each in reversed(self._recent) if each.at >= state.since)
-        return max(candidates, key=lambda each: each.sharpness(cells))
+    def _has_news(self) -> bool:
+        shown = self._kept.passing if self._kept else ()
+        return len(self._things) > len(shown) or not all(
+            any(map(thing.resembles, shown)) for thing in self._things
+        )
 
-    def _is_held_still(self, thing: Thing, *, amid_large: bool = False) -> bool:
+    def _is_hidden_by_movement(self, since_scene: Difference) -> bool:
+        """Whether a thing shows against the frame of a moment ago, from which less has moved."""
+        return since_scene.share >= SMALLEST_THING and any(
+            thing.came and since_scene.changed[thing.cells].mean() > 0.6 and self._is_at_rest(thing)
+            for thing in Difference(self._recent[0].grid, self._recent[-1].grid).things
+        )
+
+    def _has_moved_since(self, earlier: View) -> bool:
+        moved = Difference(earlier.grid, self._recent[-1].grid).changed
+        return any(moved[with_margin(thing.cells)].mean() >= HELD_STILL for thing in self._things)
+
+    def _is_at_rest(self, thing: Thing) -> bool:
         """And in focus: a lens that is still adjusting makes each frame sharper than the last."""
         # The planted foot of someone who walks is small and still too, but not for long.
-        quick = thing.size < SMALL_THING and not amid_large
-        back, most = (-2, HELD_STILL) if quick else (0, AT_REST)
-        if self._moved_since(back)[with_margin(thing.cells)].mean() >= most:
+        is_quick = all(each.size < SMALL_THING for each in (thing, *self._things))
+        back, most = (-2, HELD_STILL) if is_quick else (0, AT_REST)
+        moved = Difference(self._recent[back].grid, self._recent[-1].grid).changed
+        if moved[with_margin(thing.cells)].mean() >= most:
             return False
         before, after = (self._recent[index].sharpness(thing.cells) for index in (-2, -1))
         return after <= 1.2 * before
 
-    def _is_missed(self, since_keyframe: Difference) -> bool:
-        """Whether a second witness shows a thing, held still, that the last keyframe lacks.
-
-        The frame of a moment ago is less clouded by movement. After a hasty keyframe, the one
-        before it tells whether the blur that was caught has now come to rest.
-        """
-        view = self._recent[-1]
-        if since_keyframe.share < SMALLEST_THING or (self._unsettled and self._unsettled.large):
-            return False
-        was_hasty = self._hasty and view.at - self._kept_at < REFRESH_AFTER
-        witness = self._scenes[-2] if was_hasty else self._recent[0]
-        return any(
-            thing.came
-            and since_keyframe.changed[thing.cells].mean() > 0.6
-            and self._is_held_still(thing)
-            and not self._is_uncovered(thing)
-            for thing in Difference(witness.grid, view.grid).things
-        )
-
-    def _is_uncovered(self, thing: Thing) -> bool:
-        """Whether it was there all along, behind something that is now leaving."""
-        grid = self._recent[-1].grid
-        return any(
-            Difference(scene.grid, grid).changed[thing.cells].mean() < 0.5
-            for scene in list(self._scenes)[:-1]
-            if scene.seconds > 1
-        )
-
-    def _moved_since(self, index: int) -> Mask:
-        return Difference(self._recent[index].grid, self._recent[-1].grid).changed
-
-    def _change_or_return(self, view: View) -> Choice:
+    def _choice(self, passing: Sequence[Thing]) -> Choice:
         """Only the more usual of two scenes is one to return to; the other is what was shown."""
+        view = self._recent[-1]
         *earlier, present = self._scenes
         for scene in reversed(earlier):
             usual = scene.seconds > present.seconds and view.at - scene.seen_at < RETURN_WITHIN
             if usual and not Difference(scene.grid, view.grid).things:
                 return Choice(view, "return", scene)
-        return Choice(view, "change")
+        return Choice(view, "change", passing=passing)

@@ -197,12 +197,20 @@ async def test_a_fresh_look_forgets_earlier_views():
 
 
 @pytest.mark.parametrize("sees_ahead", [False, True])
-async def test_a_model_that_sees_ahead_gets_no_refresh(sees_ahead):
-    camera = DrawnCamera(PERSON)
+async def test_each_turn_sees_the_card_that_is_there_now(sees_ahead):
+    def card(word):
+        blank = cv2.rectangle(PERSON.copy(), (20, 60), (90, 100), (255, 255, 255), -1)
+        return cv2.putText(blank, word, (35, 85), 0, 0.4, (0, 0, 0))
+
+    camera = DrawnCamera(card("CAT"))
     async with watching(camera, sees_ahead=sees_ahead) as scene:
+        for word in ("DOG", "COW"):
+            await asyncio.sleep(5)
+            camera.picture = card(word)
+            await asyncio.sleep(0.3)
+            assert (await scene.eyes.look()).full.jpeg == encode_jpeg(card(word))
+        camera.picture = with_person(camera.picture, hand=(20, 130))
         await asyncio.sleep(2)
-        camera.picture = with_person(room(), hand=(20, 130))
-        await asyncio.sleep(0.3)
         assert (await scene.eyes.look() is None) == sees_ahead
 
 

@@ -122,13 +122,31 @@ def test_a_thing_that_is_waved_for_a_second_is_kept(area):
     assert reason == "change" and index < 10
 
 
-def test_walking_in_and_out_costs_one_keyframe_each():
+def test_walking_in_ends_with_a_keyframe_at_rest_and_walking_out_with_one_of_the_room():
     watcher = Watcher(ROOM)
     walk = [with_person(ROOM, x) for x in range(-30, 150, 15)]
-    [(reason, index)] = watcher.show(walk + [PERSON] * 10)
-    assert reason == "change" and index >= len(walk)
-    [(_, index)] = watcher.show(walk[::-1] + [ROOM] * 10)
-    assert index >= len(walk)
+    for frames, end in ((walk, PERSON), (walk[::-1], ROOM)):
+        kept = watcher.show(frames + [end] * 10)
+        assert len(kept) <= 2 and kept[-1][1] >= len(walk)
+
+
+def test_each_thing_that_crosses_the_view_is_kept_even_after_one_of_its_colour():
+    def belt(index):
+        frame = ROOM
+        for x in (1 - index / 25, 1.6 - index / 25):
+            frame = hold_up(frame, Thing((40, 170, 40), x, 0.6, area=0.02)) if 0 < x < 1 else frame
+        return frame
+
+    kept = Watcher(ROOM).show(map(belt, range(50)))
+    assert [reason for reason, _ in kept] == ["change", "change", "return"]
+    assert kept[0][1] < 15 < kept[1][1] < 25
+
+
+@pytest.mark.parametrize("skin", [(150, 175, 225), (120, 150, 200), (50, 70, 110), (35, 45, 70)])
+def test_a_hand_that_rises_into_view_is_no_thing(skin):
+    face = cv2.circle(with_person(ROOM, hand=(0, 400)), (150, 75), 24, skin, -1)
+    waving = cv2.circle(face.copy(), (60, 150), 20, skin, -1)
+    assert Watcher(face).show(([waving] * 10 + [face] * 10) * 2) == []
 
 
 @pytest.mark.parametrize("frame", [ROOM // 12, room(640, 360)], ids=["lights off", "new shape"])

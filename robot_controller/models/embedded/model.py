@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib.util
 import os
+import platform
 from collections.abc import AsyncGenerator, Callable
 from functools import partial
 from pathlib import Path
@@ -116,6 +117,11 @@ def _on_loop(receive: Callable[[T], None]) -> Callable[[T], None]:
 
 def _check_installed() -> None:
     if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
+        if (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+            raise UsageError(
+                "PyTorch has no build for Intel Macs, so the embedded model cannot run. "
+                "Set OPENAI_API_KEY, or use a model server."
+            )
         raise UsageError(
             "The embedded model needs torch and transformers. In the project's folder, run: "
             'pip install ".[local]"'

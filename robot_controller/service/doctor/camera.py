@@ -12,8 +12,8 @@ from PIL import Image
 from robot_controller.concurrency import Channel, in_background, now
 from robot_controller.config.robot import RobotSettings
 from robot_controller.config.settings import Settings
-from robot_controller.robots.connecting import open_connection
-from robot_controller.robots.connection import Api
+from robot_controller.robots.furhat.apis import open_connection
+from robot_controller.robots.furhat.connection import Api
 from robot_controller.service.doctor.findings import Check, Outcomes
 from robot_controller.vision.capture import OPENING_DEADLINE
 from robot_controller.vision.images import BadFrame, Pixels, pixels_of
