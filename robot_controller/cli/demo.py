@@ -21,7 +21,7 @@ def demo(
     ] = None,
 ) -> None:
     """Talk with a simulated Furhat, in the browser or the terminal."""
-    from robot_controller.concurrency import run_until_stopped
+    from robot_controller.cli.stopping import run_until_stopped
     from robot_controller.config.loading import load_settings
 
     settings = load_settings(config, camera={"source": str(video.absolute())} if video else {})
