@@ -17,7 +17,8 @@ def memory(
     ] = None,
 ) -> None:
     """Print what a participant's next session is told of their earlier ones, or correct it."""
-    from robot_controller.concurrency import run_until_stopped
+    import asyncio
+
     from robot_controller.config.base import read_text_file
     from robot_controller.config.loading import load_settings
     from robot_controller.events import EventBus
@@ -29,9 +30,9 @@ def memory(
     if not roster.remembers:
         raise UsageError("These settings remember nobody. Check --config and `[study] remember`.")
     if replace:
-        run_until_stopped(roster.correct_memory(participant, read_text_file(replace)))
+        asyncio.run(roster.correct_memory(participant, read_text_file(replace)))
         typer.echo(f"Replaced the memory of {participant!r}. It holds from their next visit.")
-    elif text := run_until_stopped(roster.memory_of(participant)):
+    elif text := asyncio.run(roster.memory_of(participant)):
         typer.echo(printable(text))
     else:
         raise ControllerError(

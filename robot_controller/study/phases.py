@@ -14,16 +14,13 @@ from robot_controller.study.variables import Variables
 SECONDS_TO_ANSWER = 8.0
 """Once time is up, someone who has just been asked something may still begin within this long."""
 
-_QUESTION = "The present question, which you have asked already: {question}"
-_FOLLOW_UP = "You may ask one short follow-up question about it, and about nothing else."
-_GOAL = (
-    "If this is now true: “{goal}”, begin your reply with [Next], and {then} If not, leave it out."
-)
-_ANSWERED_IN_FULL = "they have answered the question in full, or do not want to"
-_LAST = "This is your last reply {of}: {then}"
-_ASK_NOTHING = "respond in one short sentence, and ask nothing."
-_LINE_FOLLOWS = "A prepared line follows, so do not say goodbye or change the subject."
-_SAY_GOODBYE = "respond briefly, ask nothing, and say goodbye."
+# These come last in the prompt, where no cache helps, so every word of them adds to the gap.
+_FOLLOW_UP = "You may ask one short follow-up to “{question}”"
+_GOAL = "Only once {goal}, begin with [Next], {then}"
+_ANSWERED_IN_FULL = "they have answered in full"
+_LAST = "Last reply {of}: {then}"
+_ASK_NOTHING = "acknowledge briefly and ask nothing. A prepared line follows."
+_SAY_GOODBYE = "respond briefly, ask nothing and say goodbye."
 _LEAD_IN = "respond briefly, then begin on this: {prompt}"
 
 
@@ -117,16 +114,14 @@ class Progress:
         """What the model must know for its next answer. Asking changes nothing."""
         prompts = (self._study.prompt, self._stop.phase.prompt if self._stop else None)
         notes = [self.fill(prompt) for prompt in prompts if prompt]
-        if self.question:
-            notes.append(_QUESTION.format(question=self.question))
         following = self._following(at, turns=1)
         then = self._handover(following)
         if self._is_spent(at, turns=1):
             of = "on this subject" if following < len(self._stops) else "of the conversation"
             notes.append(_LAST.format(of=of, then=then))
         elif self._goal is not None:
-            notes += [_FOLLOW_UP] if self.question else []
-            notes.append(_GOAL.format(goal=self.fill(self._goal), then=then))
+            notes += [_FOLLOW_UP.format(question=self.question)] if self.question else []
+            notes.append(_GOAL.format(goal=self.fill(self._goal).rstrip("."), then=then))
         return tuple(notes)
 
     def answered(
@@ -274,7 +269,7 @@ class Progress:
             return _LEAD_IN.format(prompt=self.fill(prompt))
         if place >= len(self._stops) and not self._study.closing:
             return _SAY_GOODBYE
-        return f"{_ASK_NOTHING} {_LINE_FOLLOWS}"
+        return _ASK_NOTHING
 
     def _go_to(self, place: int, at: float, *, afresh: bool = False) -> list[Step]:
         """`afresh` starts the phase's limits again, even if it is the present one."""

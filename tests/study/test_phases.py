@@ -29,7 +29,7 @@ def lines(steps):
 
 
 def is_last(progress, at=0):
-    return "last reply" in " ".join(progress.guidance(at))
+    return "Last reply" in " ".join(progress.guidance(at))
 
 
 def test_a_protocol_runs_through_its_lines_and_questions_in_order():
@@ -51,7 +51,7 @@ def test_the_model_may_end_a_goal_or_its_follow_ups_early_but_nothing_else():
     run.begin()
     assert not run.has_goal and run.answered(0, goal_met=True) == []
     run.answered(0)
-    assert "“Ada named a hobby”, begin your reply with [Next]" in run.guidance(0)[-1]
+    assert "once Ada named a hobby, begin with [Next]" in run.guidance(0)[-1]
     assert run.answered(0) == [] and run.answered(0, goal_met=True) == [Finish()]
 
     run = progress(INTERVIEW)
