@@ -5,6 +5,7 @@ participant leaves no trace and frees their place.
 """
 
 import asyncio
+import contextlib
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,11 +15,17 @@ from typing import TypeVar
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.settings import Settings
 from robot_controller.errors import CommandError, UsageError
-from robot_controller.records.folder import ASSIGNMENT, LOCK_SECONDS, Folder, cause, replacing
+from robot_controller.records.folder import (
+    ASSIGNMENT,
+    LOCK_SECONDS,
+    SESSIONS,
+    Folder,
+    cause,
+    replacing,
+    same_id,
+)
 from robot_controller.study.design import Group, draw, groups_of
 from robot_controller.study.history import History
-
-SESSIONS = "sessions.json"
 
 T = TypeVar("T")
 
@@ -48,7 +55,7 @@ class Register:
             ) from None
 
     def group_of(self, participant: str) -> Group | None:
-        path = self._folder.of(participant) / ASSIGNMENT
+        path = self._assignment_of(participant)
         return _group_in(path) if path.exists() else None
 
     def sizes(self) -> Counter[Group]:
@@ -58,7 +65,7 @@ class Register:
         """Their group if it is among these, or else one of the smallest, which is stored."""
         self._folder.make(self._folder.participants)
         with self._folder.locked():
-            path = self._folder.of(participant) / ASSIGNMENT
+            path = self._assignment_of(participant)
             # One group leaves no choice, and so it can take the place of a damaged file.
             if len(groups) > 1 and (earlier := self.group_of(participant)) and earlier in groups:
                 return earlier
@@ -94,6 +101,15 @@ class Register:
             change(history)
             self._write(history)
             return True
+
+    def _assignment_of(self, participant: str) -> Path:
+        """Release 0.1.0 filed it under the id as it was typed, such as "P01 "."""
+        own = self._folder.of(participant) / ASSIGNMENT
+        for path in () if own.exists() else self._folder.participants.glob(f"*/{ASSIGNMENT}"):
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                if same_id(str(json.loads(path.read_bytes())["participant"]), participant):
+                    return path
+        return own
 
     def _write(self, history: History) -> None:
         with replacing(self._folder.of(history.participant) / SESSIONS) as file:

@@ -106,6 +106,13 @@ async def test_a_returning_participant_keeps_their_condition_unless_one_is_named
         assert await assign(tmp_path, "P0") == name
 
 
+async def test_an_assignment_that_the_first_release_filed_under_an_untidy_id_holds(tmp_path):
+    (home := Folder(tmp_path).of("P01 ")).mkdir(parents=True)
+    (home / "assignment.json").write_text('{"participant": "P01 ", "condition": "c"}')
+    assert await assign(tmp_path, "P01") == "c"
+    assert await Desk(tmp_path).roster.group_sizes() == {"a": 0, "b": 0, "c": 1}
+
+
 async def test_those_assigned_by_hand_count(tmp_path):
     for participant in ("p1", "Q1"):
         await assign(tmp_path, participant, "a")
