@@ -7,50 +7,47 @@ import asyncio
 import contextlib
 import itertools
 import json
+import math
 import random
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from benchmarks.footage import hold_up, random_thing, read_clip
+from benchmarks.utterances import Line
 from robot_controller.concurrency import now
-from robot_controller.simulator.furhat import SimulatedFurhat, Timing
-from tests.support.model_server import ModelServer
+from robot_controller.simulator.actions import STREAMED
+from robot_controller.simulator.furhat import SimulatedFurhat, Timing, Visitor
+from tests.support.model_server import INSTANT, PROFILE, ModelServer
 from tests.support.running import free_port, running, until
 
-_ADJECTIVES = "lovely curious fine clever cheerful splendid neat bold charming grand".split()
-_NOUNS = "idea thing question story thought choice point remark notion topic".split()
-_STARTS = "That sounds like|This must be|Now there is|You have got|Here we have".split("|")
-_DEGREES = "really very rather truly most fairly".split()
-_FIRST_SENTENCES = [
-    f"{start} a {degree} {adjective} {noun}."
-    for start, degree, adjective, noun in itertools.product(_STARTS, _DEGREES, _ADJECTIVES, _NOUNS)
-]
-random.Random(0).shuffle(_FIRST_SENTENCES)
-_SUMMARY = "A person stands facing the robot in a bright room, gesturing and holding a small thing."
-
-
-def scripted_reply(call):
-    """No first sentence repeats, since the robot would have its sound cached."""
-    if call.is_summary:
-        return _SUMMARY if call.pictures else " ".join([_SUMMARY] * 3)
-    first = _FIRST_SENTENCES[call.number % len(_FIRST_SENTENCES)]
-    return f"{first} It brightens up the whole room. What do you like about it?"
+_PATIENCE = 10.0
+"""A turn that has no answer after this many seconds has an infinite gap."""
 
 
 @dataclass
 class Turn:
+    line: Line
     gap: float
     reaction: float | None
     """From the last word to the first change of gaze or LED."""
+    cut_into: bool
+    """The robot made a sound before the visitor had finished."""
+    silences: list[float]
+    """Between the sounds of the answer."""
+    streamed: bool
     saw_thing: bool
+    prompt: str = field(repr=False)
+    """That of the request whose answer was spoken."""
     answer_tokens: int
+    """What that request was billed for."""
     all_tokens: int
+    """Billed for all requests, also summaries and discarded ones."""
     requests: int
 
 
@@ -64,6 +61,7 @@ class Stagehand:
             for frame in read_clip(clip, self._rate)
         ]
         self._robot, self._frames = robot, frames + frames[-2:0:-1]
+        self._jpegs = [_jpeg(frame) for frame in self._frames]
         self._thing, self._from, self._until = None, 0.0, 0.0
 
     def pick_thing(self, chance):
@@ -79,11 +77,17 @@ class Stagehand:
     async def run(self):
         start = now()
         for index in itertools.count():
-            frame = self._frames[index % len(self._frames)]
+            place = index % len(self._frames)
+            jpeg = self._jpegs[place]
             if now() < self._until:
-                frame = hold_up(frame, self._thing, now() - self._from)
-            self._robot.show((await asyncio.to_thread(cv2.imencode, ".jpg", frame))[1].tobytes())
+                frame = hold_up(self._frames[place], self._thing, now() - self._from)
+                jpeg = await asyncio.to_thread(_jpeg, frame)
+            self._robot.show(jpeg)
             await asyncio.sleep(start + (index + 1) / self._rate - now())
+
+
+def _jpeg(frame):
+    return cv2.imencode(".jpg", frame)[1].tobytes()
 
 
 def _difference(frame, thing):
@@ -95,15 +99,13 @@ def _shows(jpeg, thing):
     return _difference(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR), thing) < 25
 
 
-def toml_of(sections):
-    return "\n".join(
-        f"{section}.{key} = {json.dumps(value)}"
-        for section, values in sections.items()
-        for key, value in values.items()
-    )
+def _toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
+    return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
-def controller(api="realtime", **sections):
+def controller(api="realtime", *, participant=None, **sections):
     """A launcher for this project's service, with default settings but for `sections`."""
 
     def command(robot, model, folder):
@@ -112,9 +114,11 @@ def controller(api="realtime", **sections):
             "model": {"base_url": model.url},
             "web": {"port": free_port()},
         }
-        merged = {name: base.get(name, {}) | sections.get(name, {}) for name in base | sections}
-        (folder / "settings.toml").write_text(toml_of(merged))
-        return [sys.executable, "-m", "robot_controller", "run", "--config", "settings.toml"]
+        merged = sections | {name: base[name] | sections.get(name, {}) for name in base}
+        lines = (f"{name} = {_toml(section)}\n" for name, section in merged.items())
+        (folder / "settings.toml").write_text("".join(lines))
+        run = [sys.executable, "-m", "robot_controller", "run", "--config", "settings.toml"]
+        return [*run, "--participant", participant] if participant else run
 
     return command
 
@@ -128,80 +132,123 @@ class Booth:
     folder: Path
     started_in: float
 
-    async def converse(self, utterances, seed=0, *, things=True):
+    async def converse(self, lines, seed=0, *, things=True):
+        """Each line is a `Line` or plain text."""
         chance = random.Random(seed)
-        return [await self._turn(text, chance, things) for text in utterances]
+        lines = (Line(line) if isinstance(line, str) else line for line in lines)
+        return [await self._turn(line, chance, things) for line in lines]
 
-    async def _turn(self, text, chance, things):
-        robot, calls = self.robot, self.model.calls
-        first_call = len(calls)
+    @contextlib.contextmanager
+    def hurried(self):
+        """For the turns that only lead up to those that are measured."""
+        pace = self.model.pace
+        vars(self.robot.timing)["speed"], self.model.pace = 10, INSTANT
+        try:
+            yield
+        finally:
+            vars(self.robot.timing)["speed"], self.model.pace = 1, pace
+
+    async def until_visitors_turn(self):
+        """Wait out the visitor's pause, and start again if the robot says more during it."""
+        while True:
+            await until(lambda: self.robot.awaits_turn, timeout=60)
+            since = now()
+            await self.robot.pause_before_turn()
+            if self.robot.awaits_turn and not self._since(since, "say", "sound_started"):
+                return
+
+    def _since(self, moment, *kinds):
+        recent = itertools.takewhile(lambda each: each.at > moment, reversed(self.robot.actions))
+        return [action for action in recent if action.kind in kinds][::-1]
+
+    async def _turn(self, line, chance, things):
+        robot, began, first_call = self.robot, now(), len(self.model.calls)
         thing = things and await asyncio.to_thread(self.stagehand.pick_thing, chance)
         # Some things are put down again before the turn is over, and some during the answer.
-        seconds, middle = chance.choice([1.0, 4.0]), len(text.split()) // 2 - 1
+        seconds, middle = chance.choice([1.0, 4.0]), len(line.text.split()) // 2
 
-        def on_word(index):
-            if things and index == middle:
+        def hold_up_after(index):
+            if things and index == middle - 1:
                 self.stagehand.hold_up(thing, seconds)
 
-        await robot.pause_before_turn()
+        hold_up_after(-1)
         with robot.subscribe() as actions:
-            ended = (await robot.speak(text, on_word=on_word)).ended_at
-            reacted = answer = None
-            async with asyncio.timeout(30):
-                async for action in actions:
-                    if action.kind in ("gaze", "led") and action.at > ended:
-                        reacted = reacted or action.at
-                    if action.kind == "sound_started":
-                        answer = next(
-                            (c for c in calls[first_call:] if _opens(c, action.text)), None
-                        )
-                        if answer:
-                            break
-                gap = action.at - ended
-                async for action in actions:
-                    if action.kind == "sound_ended" and action.text.endswith("about it?"):
-                        break
-        await robot.until_listening()
+            spoken = await robot.speak(line.text, heard_as=line.heard_as, on_word=hold_up_after)
+            ended = spoken.ended_at
+            cut_into = any(each.at < ended for each in self._since(began, "sound_started"))
+            sound = answer = None
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(0 if cut_into else _PATIENCE):
+                    sound, answer = await self._answer(actions, first_call)
+        await self.until_visitors_turn()
+
+        calls = self.model.calls[first_call:]
+        edges = self._since(sound.at, "sound_ended", "sound_started") if sound else []
+        reactions = self._since(ended, "gaze", "led")
         return Turn(
-            gap=gap,
-            reaction=reacted and reacted - ended,
-            saw_thing=things and any(_shows(jpeg, thing) for jpeg in answer.pictures),
-            answer_tokens=answer.prompt_tokens,
-            all_tokens=sum(call.prompt_tokens for call in calls[first_call:]),
-            requests=sum(not call.is_summary for call in calls[first_call:]),
+            line,
+            gap=sound.at - ended if sound else math.inf,
+            reaction=reactions[0].at - ended if reactions else None,
+            cut_into=cut_into,
+            silences=[on.at - off.at for off, on in zip(edges[::2], edges[1::2], strict=False)],
+            streamed=bool(sound) and sound.text == STREAMED,
+            saw_thing=bool(things and answer) and any(_shows(p, thing) for p in answer.pictures),
+            prompt=answer.text if answer else "",
+            answer_tokens=answer.billed_tokens if answer else 0,
+            all_tokens=sum(call.billed_tokens for call in calls),
+            requests=sum(not call.is_summary for call in calls),
         )
 
-
-def _opens(call, spoken):
-    return spoken.startswith(_FIRST_SENTENCES[call.number % len(_FIRST_SENTENCES)])
+    async def _answer(self, actions, first_call):
+        """The answer's first sound, and its request. Streamed sound has no text to tell it by."""
+        async for action in actions:
+            if action.kind == "sound_started":
+                for call in reversed(self.model.calls[first_call:]):
+                    first, stop, _ = call.sent.partition(".")
+                    opens = action.text == STREAMED or action.text.startswith(first + stop)
+                    if stop and opens and not call.is_summary:
+                        return action, call
+        raise AssertionError("The robot's actions never end.")
 
 
 @contextlib.asynccontextmanager
-async def booth(launcher, clip, seed=0, timing=None, reply=scripted_reply, size=(640, 480)):
+async def booth(
+    launcher,
+    clip,
+    seed=0,
+    *,
+    timing=None,
+    quirks=(),
+    pace=PROFILE,
+    size=(640, 480),
+    starting=None,
+):
+    """`starting` is a lock that is held until the system listens, since starting is hard work."""
     async with (
-        SimulatedFurhat(seed=seed, timing=timing or Timing()) as robot,
-        ModelServer(reply=reply) as model,
+        SimulatedFurhat(seed=seed, timing=timing or Timing(), quirks=quirks) as robot,
+        ModelServer(pace, seed=seed) as model,
+        contextlib.AsyncExitStack() as exits,
     ):
-        stagehand = Stagehand(robot, clip, size)
-        with tempfile.TemporaryDirectory() as name, Path(name, "log").open("w+") as log:
-            folder = Path(name)
-            async with running(stagehand.run()):
-                start = now()
+        folder = Path(exits.enter_context(tempfile.TemporaryDirectory()))
+        log = exits.enter_context((folder / "log").open("w"))
+        try:
+            with starting or contextlib.nullcontext():
+                stagehand = Stagehand(robot, clip, size)
+                await exits.enter_async_context(running(stagehand.run()))
+                command, start = launcher(robot, model, folder), now()
                 process = subprocess.Popen(
-                    launcher(robot, model, folder),
-                    cwd=folder,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
+                    command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
                 )
-                try:
-                    await until(lambda: robot.listening, timeout=60)
-                    started_in = now() - start
-                    await asyncio.sleep(2)
-                    yield Booth(robot, model, stagehand, process, folder, started_in)
-                except TimeoutError:
-                    print(Path(name, "log").read_text()[-3000:], file=sys.stderr)
-                    raise
-                finally:
-                    process.terminate()
-                    await asyncio.to_thread(process.wait, 30)
+                exits.push_async_callback(asyncio.to_thread, process.wait, 30)
+                exits.callback(process.terminate)
+                await until(lambda: robot.listening or process.poll() is not None, timeout=120)
+                stand = Booth(robot, model, stagehand, process, folder, now() - start)
+            if process.returncode is not None:
+                raise ChildProcessError("The system stopped as it started.")
+            robot.set_people(Visitor("visitor"))
+            await asyncio.sleep(3)  # for a greeting to begin
+            await stand.until_visitors_turn()
+            yield stand
+        except (TimeoutError, ChildProcessError):
+            print((folder / "log").read_text()[-3000:], file=sys.stderr)
+            raise

@@ -15,8 +15,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.booth import booth, controller
 from benchmarks.utterances import HELD_OUT
+from robot_controller.config.dialogue import TurnSettings
 from robot_controller.simulator.furhat import Timing
-from tests.support.model_server import INSTANT, PROFILE
+from tests.support.model_server import PROFILE
 from tests.support.running import free_port, until
 
 
@@ -68,19 +69,18 @@ async def lag_counts(port):
 
 async def long_visit(clip):
     """The same twelve turns around turn 30 and turn 500. The turns between them are sped up."""
-    timing, lines, done = Timing(), itertools.cycle(HELD_OUT), 0
-    async with booth(controller(), clip, timing=timing) as stand:
+    lines, done = itertools.cycle(HELD_OUT), 0
+    async with booth(controller(), clip) as stand:
         for middle in (30, 500):
-            vars(timing)["speed"], stand.model.pace = 10, INSTANT
-            await stand.converse(itertools.islice(lines, middle - 9 - done), things=False)
-            vars(timing)["speed"], stand.model.pace = 1, PROFILE
+            with stand.hurried():
+                await stand.converse(itertools.islice(lines, middle - 9 - done), things=False)
             turns = (await stand.converse(HELD_OUT[-15:]))[3:]
             done = middle + 6
             gap = statistics.median(turn.gap for turn in turns)
             size = statistics.mean(turn.answer_tokens for turn in turns)
             memory = psutil.Process(stand.process.pid).memory_info().rss
             print(
-                f"Turn {middle}: gap {gap:.2f} s, prompt {size:.0f} tokens, {memory / 1e6:.0f} MB"
+                f"Turn {middle}: gap {gap:.2f} s, {size:.0f} tokens billed, {memory / 1e6:.0f} MB"
             )
 
 
@@ -98,26 +98,51 @@ async def interruptions(clip):
     print(f"Silent after the first word of an interruption: at worst {max(delays):.3f} s")
 
 
+async def side_by_side(clip, *variants):
+    """The same twelve turns under each. Without thinking ahead, no end silence hides a delay."""
+
+    async def converse(sections):
+        launcher = controller(participant="P1", turns={"think_ahead": False}, **sections)
+        async with booth(launcher, clip) as stand:
+            return await stand.converse(HELD_OUT[:12])
+
+    return await asyncio.gather(*map(converse, variants))
+
+
+def added_ms(without, turns, per_token=PROFILE.per_billed_token):
+    """The median of the turns' differences, less the model's time for the longer prompt."""
+    return 1e3 * statistics.median(
+        turn.gap - plain.gap - per_token * (turn.answer_tokens - plain.answer_tokens)
+        for plain, turn in zip(without, turns, strict=True)
+    )
+
+
 async def recording(clip):
-    """Without thinking ahead, so that the end silence hides no delay."""
-    medians = []
-    for records in ({"enabled": False}, {"frames": True}):
-        launcher = controller(turns={"think_ahead": False}, records=records)
-
-        def as_participant(*arguments, launcher=launcher):
-            return [*launcher(*arguments), "--participant", "P1"]
-
-        async with booth(as_participant, clip) as stand:
-            turns = await stand.converse(HELD_OUT[:12])
-        rest = (turn.gap - PROFILE.per_prompt_token * turn.answer_tokens for turn in turns)
-        medians.append(statistics.median(rest))
-    reaction = max(turn.reaction for turn in turns) - Timing.recognition - 0.7
-    print(f"Recording with frames adds {(medians[1] - medians[0]) * 1e3:+.1f} ms to the gap")
+    variants = ({"records": {"enabled": False}}, {"records": {"frames": True}})
+    without, turns = await side_by_side(clip, *variants)
+    print(f"Recording with frames adds {added_ms(without, turns):+.1f} ms to the gap")
+    final = Timing.recognition + TurnSettings().end_silence
+    reaction = max(turn.reaction for turn in turns if turn.reaction) - final
     print(f"Gaze or LED after the final transcript: at worst {reaction * 1e3:.0f} ms")
 
 
+async def phases(clip):
+    questions = [f"What about question {number}?" for number in range(1, 9)]
+    protocol = [
+        {"name": "warm-up", "say": "Welcome.", "prompt": "Chat about their journey.", "turns": 2},
+        {"name": "interview", "questions": questions, "follow_ups": 1},
+    ]
+    without, turns = await side_by_side(clip, {}, {"phases": protocol})
+    print(
+        f"Phases add {added_ms(without, turns):+.1f} ms to the gap, and "
+        f"{added_ms(without, turns, per_token=0):+.1f} ms with the model's time to read their words"
+    )
+
+
 async def main():
-    measures = {f.__name__: f for f in (start, full_hd, interruptions, recording, long_visit)}
+    measures = {
+        f.__name__: f for f in (start, full_hd, interruptions, recording, phases, long_visit)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clip", type=Path, help="a video of a person facing the camera")
     parser.add_argument("--only", nargs="+", choices=measures, default=measures)

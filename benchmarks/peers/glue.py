@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import base64
 import os
 
 import aiohttp
@@ -57,6 +58,16 @@ class Furhat:
         self._unspoken.put_nowait(sentence)
         await self._request("speak.text", text=sentence)
 
+    async def start_sound(self, sample_rate):
+        self._unspoken.put_nowait(None)
+        await self._request("speak.audio.start", sample_rate=sample_rate, lipsync=True)
+
+    async def play(self, pcm):
+        await self._request("speak.audio.data", audio=base64.b64encode(pcm).decode())
+
+    async def end_sound(self):
+        await self._request("speak.audio.end")
+
     async def until_silent(self):
         await self._unspoken.join()
 
@@ -65,11 +76,12 @@ class Furhat:
 
 
 def run(converse, variants):
-    """Run `converse(furhat, model_url, variant)` until a signal ends the process."""
+    """Run `converse(furhat, options)` until a signal ends the process."""
     parser = argparse.ArgumentParser(description=converse.__doc__)
     parser.add_argument("--realtime-port", type=int, required=True)
     parser.add_argument("--model-url", required=True)
     parser.add_argument("--variant", choices=variants, default=variants[0])
+    parser.add_argument("--voice", help="a Piper voice's file, for a peer that can stream sound")
     options = parser.parse_args()
     if not options.model_url.startswith(f"http://{HOST}:"):
         parser.error(f"--model-url should be the benchmark's server, at http://{HOST}:PORT/v1")
@@ -83,6 +95,6 @@ def run(converse, variants):
             furhat = Furhat(socket)
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(furhat.receive())
-                tasks.create_task(converse(furhat, options.model_url, options.variant))
+                tasks.create_task(converse(furhat, options))
 
     asyncio.run(main())

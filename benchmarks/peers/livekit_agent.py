@@ -6,6 +6,8 @@ partials      As newest-frame, and every partial transcript starts a pre-emptive
 
 The recipe cannot be combined with partials: a pre-emptive request is sent before the recipe adds
 the frame, and its answer is spoken all the same.
+
+With `--voice`, Piper synthesises each sentence, pre-emptively too, and the sound is streamed.
 """
 
 import asyncio
@@ -39,16 +41,23 @@ class RobotRecogniser(stt.STT):
 
 
 class RobotVoice(io.AudioOutput):
-    """The robot makes the sound, so each audio frame only carries a sentence to it."""
+    """Where the robot makes the sound, each audio frame only carries a sentence to it."""
 
     def __init__(self, furhat):
         super().__init__(label="Furhat", capabilities=io.AudioOutputCapabilities(pause=False))
         self._furhat = furhat
         self._started = self._finishing = None
+        self._streaming = False
 
     async def capture_frame(self, frame):
         await super().capture_frame(frame)
-        await self._furhat.say(frame.userdata["sentence"])
+        if sentence := frame.userdata.get("sentence"):
+            await self._furhat.say(sentence)
+        else:
+            if not self._streaming:
+                self._streaming = True
+                await self._furhat.start_sound(frame.sample_rate)
+            await self._furhat.play(frame.data.tobytes())
         if self._started is None:
             self._started = time.time()
             self.on_playback_started(created_at=self._started)
@@ -63,14 +72,17 @@ class RobotVoice(io.AudioOutput):
         """The benchmark's visitor never interrupts, so what is queued plays out."""
 
     async def _finish(self, started):
+        if self._streaming:
+            self._streaming = False
+            await self._furhat.end_sound()
         await self._furhat.until_silent()
         self.on_playback_finished(playback_position=time.time() - started, interrupted=False)
 
 
 class RobotAgent(Agent):
-    def __init__(self, furhat):
+    def __init__(self, furhat, voice):
         super().__init__(instructions=INSTRUCTIONS)
-        self._furhat = furhat
+        self._furhat, self._voice = furhat, voice
 
     def newest_frame(self):
         return llm.ImageContent(image=f"data:image/jpeg;base64,{self._furhat.frame}")
@@ -101,11 +113,27 @@ class RobotAgent(Agent):
         splitting = asyncio.create_task(split())
         try:
             async for sentence in sentences:
+                if self._voice:
+                    yield await asyncio.to_thread(synthesised, self._voice, sentence.token)
+                    continue
                 frame = rtc.AudioFrame.create(24000, num_channels=1, samples_per_channel=240)
                 frame.userdata["sentence"] = sentence.token
                 yield frame
         finally:
             splitting.cancel()
+
+
+def synthesised(voice, text):
+    pcm = b"".join(chunk.audio_int16_bytes for chunk in voice.synthesize(text))
+    return rtc.AudioFrame(pcm, voice.config.sample_rate, 1, len(pcm) // 2)
+
+
+def warm_voice(path):
+    from piper import PiperVoice
+
+    voice = PiperVoice.load(path)
+    synthesised(voice, "The first sentence is slower than the rest.")
+    return voice
 
 
 class RecipeAgent(RobotAgent):
@@ -123,8 +151,10 @@ class NewestFrameAgent(RobotAgent):
 AGENTS = {"recipe": RecipeAgent, "newest-frame": NewestFrameAgent, "partials": NewestFrameAgent}
 
 
-async def converse(furhat, model_url, variant):
+async def converse(furhat, options):
     """Connect livekit-agents to the simulated Furhat."""
+    model_url, variant = options.model_url, options.variant
+    voice = options.voice and warm_voice(options.voice)
     session = AgentSession(
         stt=RobotRecogniser(),
         vad=None,
@@ -136,7 +166,7 @@ async def converse(furhat, model_url, variant):
         aec_warmup_duration=None,
     )
     session.output.audio = RobotVoice(furhat)
-    await session.start(AGENTS[variant](furhat), record=False)
+    await session.start(AGENTS[variant](furhat, voice), record=False)
     await furhat.start(partials=variant == "partials")
     await asyncio.Future()
 

@@ -61,9 +61,9 @@ def history_for(variant, model):
     return ConversationHistory(strategy_factories=[strategies[variant]])
 
 
-async def converse(furhat, model_url, variant):
+async def converse(furhat, options):
     """Connect vision-enabled-dialogue to the simulated Furhat."""
-    loop = asyncio.get_running_loop()
+    loop, variant = asyncio.get_running_loop(), options.variant
 
     async def once_spoken(text):
         await furhat.until_silent()
@@ -76,7 +76,7 @@ async def converse(furhat, model_url, variant):
             spoken.append(sentence)
         return asyncio.run_coroutine_threadsafe(once_spoken(" ".join(spoken)), loop)
 
-    model = ChatCompletionsGPT(model_url)
+    model = ChatCompletionsGPT(options.model_url)
     dialogue = DialogueManager(speak, history_for(variant, model), VLMResponseGenerator(model))
 
     # The package's calls block, so they run in threads.
