@@ -1,6 +1,18 @@
-from typing import Self
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
-from robot_controller.config.base import LanguageTag, Section
+from pydantic import Field, SecretStr, field_validator
+
+from robot_controller.config.base import (
+    FilePath,
+    FromFolder,
+    LanguageTag,
+    Section,
+    read_text_file,
+)
+from robot_controller.errors import UsageError
+
+VoiceName = Annotated[str, FromFolder(lambda name, folder: name.endswith(".onnx"))]
 
 
 class VoiceSettings(Section):
@@ -8,14 +20,74 @@ class VoiceSettings(Section):
 
     language: LanguageTag = "en-US"
     """Sets recognition, voice, sentence rules, fillers and fixed lines together."""
-    name: str | None = None
-    """The voice for that language. By default, one of the robot's that speaks it."""
+    engine: Literal["robot", "piper", "server"] = "robot"
+    """What makes the sound. `piper` and `server` need the Realtime API."""
+    name: VoiceName | None = None
+    """The engine's voice for that language. By default, one that speaks it."""
+    names: dict[LanguageTag, VoiceName] = Field(default_factory=dict)
+    """The voices of `piper` or `server` by language, as in `{ sv = "sv_SE-nst-medium" }`."""
+    base_url: str | None = None
+    """For `server`: an OpenAI-compatible speech server."""
+    model: str = "tts-1"
+    """For `server`: its name for the speech model."""
+    api_key: SecretStr | None = None
+    """For `server`: its key, if it asks for one."""
+    api_key_file: FilePath | None = None
+    """A file that holds that key."""
     face: str | None = None
     """A face such as `adult - Alex`. By default the face is left alone."""
 
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, base_url: str | None) -> str | None:
+        if base_url is None:
+            return None
+        try:
+            url = urlsplit(base_url)
+            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            valid = False
+        if not valid or " " in base_url or not (base_url.isascii() and base_url.isprintable()):
+            raise ValueError("should be a URL such as http://127.0.0.1:8880/v1")
+        if url.path.rstrip("/").endswith("/audio/speech"):
+            raise ValueError("should end before /audio/speech")
+        return base_url
+
+    def __hash__(self) -> int:
+        return hash((self.language, self.engine, self.name))
+
     def overridden_by(self, other: Self | None) -> Self:
-        """A voice speaks one language, so it does not carry over to another."""
-        merged = super().overridden_by(other)
-        if other is not None and merged.language != self.language:
-            return merged.model_copy(update={"name": other.name})
-        return merged
+        """No voice carries over to another language or engine, and no key to another server."""
+        if other is None:
+            return self
+        merged, own = super().overridden_by(other), set[str]()
+        if merged.language != self.language:
+            own |= {"name"}
+        if merged.engine != self.engine:
+            own |= {"name", "names"}
+        has_key = other.model_fields_set & {"api_key", "api_key_file"}
+        if has_key or (self.base_url and merged.base_url != self.base_url):
+            own |= {"api_key", "api_key_file"}
+        return merged.model_copy(update={key: getattr(other, key) for key in own})
+
+    def name_for(self, language: str) -> str | None:
+        """The voice that these settings give `piper` or `server` for a language."""
+        code = language.partition("-")[0]
+        if self.name and language == self.language:
+            return self.name
+        related = self.name if code == self.language.partition("-")[0] else None
+        return self.names.get(language) or self.names.get(code) or related
+
+    def robot_voice(self, name: str | None) -> str | None:
+        """A language's voice, unless that is `name` and so belongs to an engine of our own."""
+        return None if self.engine != "robot" and name == self.name else name
+
+    def read_key(self) -> str | None:
+        key = self.api_key.get_secret_value().strip() if self.api_key else ""
+        if not key and self.api_key_file and not (key := read_text_file(self.api_key_file).strip()):
+            raise UsageError(f"{self.api_key_file} is empty. Put the speech server's key in it.")
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(
+                "The speech server's key has characters that no key has. Copy it again."
+            )
+        return key or None

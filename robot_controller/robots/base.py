@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from robot_controller.config.voice import VoiceSettings
+
 
 @dataclass(frozen=True)
 class Abilities:
@@ -110,6 +112,8 @@ class Setup:
     """Recognise these as well."""
     phrases: tuple[str, ...] = ()
     """Names that the recogniser should expect."""
+    speech: VoiceSettings | None = None
+    """Chooses the engine that makes the sound. Without it, the robot does."""
 
 
 class Robot(Protocol):

@@ -115,11 +115,11 @@ class Mouth:
         if not self.sounding:
             stream.said.append(STREAMED)
             self._start(stream, STREAMED)
-        stream.report(stream, "played")
         size = min(int(stream.sample_rate * _SLICE_SECONDS), (len(stream.pcm) - stream.played) // 2)
         if size:
             pcm = bytes(stream.pcm[stream.played : stream.played + 2 * size])
             stream.played += len(pcm)
+            stream.report(stream, "played")
             self._log.play(pcm, stream.sample_rate)
             self.loudspeaker.add(at, pcm, stream.sample_rate * self._timing.speed)
             at += self._timing.scaled(size / stream.sample_rate)

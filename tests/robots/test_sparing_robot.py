@@ -8,12 +8,16 @@ from dataclasses import replace
 
 from websockets.asyncio.server import serve
 
+from robot_controller.audio.voices import OwnVoices
 from robot_controller.config.robot import RobotSettings
+from robot_controller.config.settings import Settings
+from robot_controller.config.voice import VoiceSettings
 from robot_controller.events import EventBus
 from robot_controller.robots.base import Disconnected, Setup, SoundStarted
 from robot_controller.robots.furhat import Furhat
 from tests.support.furhat import EAGER, jpeg
 from tests.support.running import running, until
+from tests.support.speech_server import speech_server
 
 HASTY = replace(EAGER, answer=0.5, synthesis=0.1)
 PATIENT = replace(EAGER, answer=3600, heartbeat=3600)
@@ -52,12 +56,13 @@ class Sparing:
 
 
 @contextlib.asynccontextmanager
-async def sparing(patience, voice=None, current_voice=None):
+async def sparing(patience, voice=None, current_voice=None, speech=None):
     mock = Sparing(current_voice)
     async with serve(mock.talk, "127.0.0.1", 0) as server:
         settings = RobotSettings(api="realtime", realtime_port=server.sockets[0].getsockname()[1])
-        mock.robot = Furhat(settings, EventBus(), patience)
-        mock.robot.set_up(Setup("en-US", voice))
+        voices = OwnVoices(Settings(), EventBus(), patience=30)
+        mock.robot = Furhat(settings, EventBus(), patience, voices)
+        mock.robot.set_up(Setup("en-US", voice, speech=speech))
         mock.robot.listen(True)
         async with running(mock.robot.run()):
             await until(lambda: mock.asked("listen.start"))
@@ -85,6 +90,25 @@ async def test_speech_of_unknown_start_is_neither_cut_off_nor_listened_to():
         await mock.reply("speak.end", request, text=text)
         assert await saying == text
         assert not mock.asked("speak.stop")
+
+
+async def test_a_stream_needs_only_its_end_reported_and_one_that_is_ignored_is_spoken_as_text():
+    async with speech_server() as server:
+        speech = VoiceSettings(engine="server", base_url=server.url)
+        async with sparing(PATIENT, current_voice="A (en-US)", speech=speech) as mock:
+            saying = asyncio.create_task(mock.robot.say("Hello."))
+            await until(lambda: mock.saw(SoundStarted) and mock.asked("speak.audio.end"))
+            await mock.reply("speak.end", {})
+            assert await saying == "Hello."
+            (start,) = mock.asked("speak.audio.start")
+            assert (start["sample_rate"], start["lipsync"]) == (24000, True)
+            assert not mock.asked("speak.text")
+        async with (
+            sparing(replace(PATIENT, answer=0.3), speech=speech) as mock,
+            running(mock.robot.say("Hello.")),
+        ):
+            (request,) = await until(lambda: mock.asked("speak.text"))
+            assert request["text"] == "Hello."
 
 
 async def test_an_unlisted_voice_that_speaks_the_language_is_kept():

@@ -1,8 +1,10 @@
 """A real back end connected to a simulated robot."""
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from robot_controller.audio.voices import OwnVoices
+from robot_controller.config.settings import Settings
 from robot_controller.events import EventBus, HealthChanged, Notice
 from robot_controller.robots.base import Connected, Setup, Transcript
 from robot_controller.robots.furhat import Furhat
@@ -56,10 +58,15 @@ class Rig:
 
 
 @contextlib.asynccontextmanager
-async def attached(simulated, api, patience=EAGER, setup=None, **settings):
-    bus = EventBus()
-    rig = Rig(simulated, Furhat(simulated.settings(api, **settings), bus, patience), bus)
-    rig.robot.set_up(setup or Setup("en-US"))
+async def attached(simulated, api, patience=EAGER, setup=None, voice=None, **settings):
+    """`voice` holds the `[voice]` settings, and under `patience` that of the voices."""
+    bus, setup, voices = EventBus(), setup or Setup("en-US"), None
+    if voice is not None:
+        whole = Settings(voice={key: voice[key] for key in voice.keys() - {"patience"}})
+        voices = OwnVoices(whole, bus, voice.get("patience", 30))
+        setup = replace(setup, voice=whole.voice.name, speech=whole.voice)
+    rig = Rig(simulated, Furhat(simulated.settings(api, **settings), bus, patience, voices), bus)
+    rig.robot.set_up(setup)
 
     async def collect(source, into):
         async for item in source:
@@ -72,10 +79,10 @@ async def attached(simulated, api, patience=EAGER, setup=None, **settings):
 
 
 @contextlib.asynccontextmanager
-async def connected(api, *, timing=FAST, patience=EAGER, setup=None, **options):
+async def connected(api, *, timing=FAST, patience=EAGER, setup=None, voice=None, **options):
     async with (
         SimulatedFurhat(timing=timing, **options) as simulated,
-        attached(simulated, api, patience, setup) as rig,
+        attached(simulated, api, patience, setup, voice) as rig,
     ):
         await rig.connected()
         yield rig

@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal, NoReturn
 
+from robot_controller.audio.clip import Clip
 from robot_controller.errors import ControllerError
-from robot_controller.robots.base import Abilities, RobotEvent, Setup
+from robot_controller.robots.base import Abilities, RobotEvent, Setup, Sound
 from robot_controller.robots.furhat.utterance import Utterance
 
 Api = Literal["realtime", "remote"]
@@ -86,6 +87,8 @@ class Connection(ABC):
 
     api: Api
     abilities: Abilities
+    plays_sound = False
+    """Whether `play` is worth trying."""
     listens_for_ever = False
     """Whether a listen stays open through silence."""
     emit: Callable[[RobotEvent], None] = staticmethod(lambda event: None)
@@ -112,6 +115,15 @@ class Connection(ABC):
     async def stop_camera(self) -> None: ...
 
     @abstractmethod
+    async def stream_sound(
+        self, sample_rate: int, deliver: Callable[[Sound, int], None]
+    ) -> NoReturn:
+        """Deliver what it hears and says, with the rate that it came at."""
+
+    @abstractmethod
+    async def stop_sound(self) -> None: ...
+
+    @abstractmethod
     async def listen(self, setup: Setup) -> None:
         """Listen until the robot ends it. Cancelling does not close the microphone."""
 
@@ -128,6 +140,10 @@ class Connection(ABC):
     @abstractmethod
     async def follow(self, utterance: Utterance) -> None:
         """Keep its progress current until it ends. Cancelling does not stop the sound."""
+
+    async def play(self, utterance: Utterance, clip: Clip) -> None:
+        """Stream its sound, and keep its progress current until that ends."""
+        raise Refused("This API does not play streamed sound.")
 
     @abstractmethod
     async def hush(self, utterance: Utterance) -> None:

@@ -13,8 +13,8 @@ from robot_controller.robots.furhat.connection import (
     Refused,
     quietly,
 )
-from robot_controller.robots.furhat.waiting import Watched, race
 from robot_controller.robots.furhat.wishes import Wishes
+from robot_controller.robots.waiting import Watched, race
 
 _SHORTEST_LISTEN = 0.05
 _SIGNS_OF_DEAFNESS = 3

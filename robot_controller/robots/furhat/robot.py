@@ -4,6 +4,8 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
 
+from robot_controller.audio.voice import OwnVoice
+from robot_controller.audio.voices import OwnVoices
 from robot_controller.concurrency import BackOff, Channel, now
 from robot_controller.config.robot import RobotSettings
 from robot_controller.events import EventBus, Notice
@@ -15,6 +17,7 @@ from robot_controller.robots.base import (
     Robot,
     RobotEvent,
     Setup,
+    Sound,
     SoundStarted,
     Transcript,
     VoiceHeard,
@@ -24,9 +27,10 @@ from robot_controller.robots.furhat.appearance import Appearance
 from robot_controller.robots.furhat.connection import Connection, Faculty, Patience
 from robot_controller.robots.furhat.reconnection import Reconnection
 from robot_controller.robots.furhat.session import Session
+from robot_controller.robots.furhat.streams import Streams
 from robot_controller.robots.furhat.utterance import Utterance
-from robot_controller.robots.furhat.waiting import Watched, race
 from robot_controller.robots.furhat.wishes import DEFAULT_SETUP, Wishes
+from robot_controller.robots.waiting import Watched, race
 
 _LONGEST_API_RETRY = 30.0
 _CAMERA_DOUBT = 0.25
@@ -38,24 +42,33 @@ _TROUBLES: dict[Faculty, str] = {
     "speech": "The robot's voice failed. Check that the robot is online, stop any other skill on "
     "it, and check its speech engine under Settings in its web interface.",
 }
+_NO_STREAMS = (
+    "The robot does not play streamed sound, so its own voice stands in for [voice] engine. "
+    "Enable its Realtime API, and keep its software up to date."
+)
 
 
 class Furhat(Robot):
     """It keeps the dialogue's wishes, and a `Session` for each connection makes them true."""
 
     def __init__(
-        self, settings: RobotSettings, bus: EventBus, patience: Patience | None = None
+        self,
+        settings: RobotSettings,
+        bus: EventBus,
+        patience: Patience | None = None,
+        voices: OwnVoices | None = None,
     ) -> None:
         settings.read_key()  # a bad key file is a usage error, not something to retry
         self._settings, self._bus, self._patience = settings, bus, patience or Patience()
         self._reconnection = Reconnection(settings, bus, self._patience)
+        self._voices = voices
         self._wishes = Wishes()
         self._events: Channel[RobotEvent] = Channel(1000)
         self._appearance = Appearance(self._notify)
         self._session: Session | None = None
         self._between_visits = Watched(True)
         self._has_camera: Watched[bool | None] = Watched(None)
-        self._viewers: list[Channel[bytes]] = []
+        self._streams = Streams()
         self._failing: set[Faculty] = set()
         self._notices: set[str] = set()
 
@@ -66,6 +79,12 @@ class Furhat(Robot):
         utterance = Utterance(text, self._setup.language, self._take)
         if (session := self._session) is None or not utterance.words:
             return ""
+        voice = self._own_voice()
+        with voice.saying(utterance.text) if voice else contextlib.nullcontext() as utterance.sound:
+            await self._speak(utterance, session)
+        return utterance.spoken
+
+    async def _speak(self, utterance: Utterance, session: Session) -> None:
         session.speech.add(utterance)
         if not session.connection.abilities.interruptible:
             self._deafen(True)
@@ -78,7 +97,10 @@ class Furhat(Robot):
             waiting = self._session.speech.unspoken if self._session else []
             if all(each.hushed.is_set() for each in waiting):
                 self._deafen(False)
-        return utterance.spoken
+
+    def prepare(self, text: str) -> None:
+        if (voice := self._own_voice()) and (plain := Utterance(text, self._setup.language).text):
+            voice.prepare(plain)
 
     def hush(self) -> None:
         if self._session is not None:
@@ -86,6 +108,8 @@ class Furhat(Robot):
 
     def forget(self) -> None:
         self._between_visits.set(True)
+        if self._voices is not None:
+            self._voices.forget()
 
     def listen(self, wanted: bool) -> None:
         self._wishes.listening = wanted
@@ -105,6 +129,9 @@ class Furhat(Robot):
     def set_up(self, setup: Setup) -> None:
         self._wishes.setup = setup
         self._wishes.update()
+        if self._voices is not None:
+            for language in (setup.language, *setup.other_languages):
+                self._voices.voice_for(setup.speech, language)  # so that it is ready in time
 
     async def has_camera(self) -> bool:
         async def see_a_frame() -> None:
@@ -117,24 +144,20 @@ class Furhat(Robot):
         await race(self._has_camera.differs_from(None), see_a_frame())
         return bool(self._has_camera.value)
 
-    async def frames(self) -> AsyncGenerator[bytes, None]:
-        viewer: Channel[bytes] = Channel(1)
-        self._viewers.append(viewer)
-        self._wishes.camera.set(True)
-        try:
-            async for jpeg in viewer:
-                yield jpeg
-        finally:
-            self._viewers.remove(viewer)
-            self._wishes.camera.set(bool(self._viewers))
+    def frames(self) -> AsyncGenerator[bytes, None]:
+        return self._streams.frames()
+
+    def sound(self, sample_rate: int) -> AsyncGenerator[Sound, None]:
+        return self._streams.sound(sample_rate)
 
     async def run(self) -> None:
-        await self._reconnection.run(self._serve)
+        voices = [self._voices.run()] if self._voices else []
+        await race(self._reconnection.run(self._serve), *voices)
 
     async def _serve(self, connection: Connection) -> None:
         """Return when a better API is to be had, and raise when the connection is lost."""
         session = Session(
-            connection, self._wishes, self._appearance, self._patience, self._report, self._show
+            connection, self._wishes, self._appearance, self._patience, self._report, self._streams
         )
         connection.emit, self._session = self._take, session
         self._failing.clear()
@@ -150,8 +173,7 @@ class Furhat(Robot):
             self._events.put(Disconnected())
             for utterance in session.speech.unspoken:
                 utterance.over.set()
-            for viewer in self._viewers:
-                viewer.drain()
+            self._streams.drop_frames()
 
     async def _until_better_api(self, session: Session) -> None:
         """Changing APIs can cost a sentence, so it happens only between visits."""
@@ -204,9 +226,15 @@ class Furhat(Robot):
         self._wishes.deafened = deafened
         self._wishes.update()
 
-    def _show(self, jpeg: bytes) -> None:
-        for viewer in self._viewers:
-            viewer.put(jpeg)
+    def _own_voice(self) -> OwnVoice | None:
+        """The voice of our own that is wished for, if the robot can play it."""
+        if self._voices is None or self._session is None:
+            return None
+        voice = self._voices.voice_for(self._setup.speech, self._setup.language)
+        if voice is not None and not self._session.connection.plays_sound:
+            self._notify(_NO_STREAMS)
+            return None
+        return voice
 
     def _report(self, faculty: Faculty, works: bool) -> None:
         (self._failing.discard if works else self._failing.add)(faculty)

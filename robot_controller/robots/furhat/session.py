@@ -20,8 +20,9 @@ from robot_controller.robots.furhat.connection import (
 from robot_controller.robots.furhat.hearing import Hearing
 from robot_controller.robots.furhat.people import Tracker
 from robot_controller.robots.furhat.speech import Speech
-from robot_controller.robots.furhat.waiting import Watched, race
+from robot_controller.robots.furhat.streams import Streams
 from robot_controller.robots.furhat.wishes import Wishes
+from robot_controller.robots.waiting import Watched, race
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class Session:
         appearance: Appearance,
         patience: Patience,
         report: Callable[[Faculty, bool], None],
-        deliver_frame: Callable[[bytes], None],
+        streams: Streams,
     ) -> None:
         self.connection = connection
         self.speech = Speech(connection, patience, self._voice_is_set, partial(report, "speech"))
@@ -48,7 +49,7 @@ class Session:
         self.tracker = Tracker()
         self.gestures: Channel[str] = Channel(4)
         self._wishes, self._appearance, self._patience = wishes, appearance, patience
-        self._deliver_frame = deliver_frame
+        self._streams = streams
         self._voice_set_for: Watched[Setup | None] = Watched(None)
 
     async def run(self) -> None:
@@ -60,6 +61,7 @@ class Session:
                 self.speech.run(),
                 self._keep_appearance(),
                 self._stream_camera(),
+                self._stream_sound(),
                 self._make_gestures(),
                 _keep(wishes.attention, lambda attention: connection.look(attention.target)),
                 _keep(wishes.colour, connection.light),
@@ -110,13 +112,22 @@ class Session:
         await asyncio.Event().wait()
 
     async def _stream_camera(self) -> None:
-        camera = self._wishes.camera
+        camera = self._streams.camera_wanted
         while True:
             await camera.differs_from(False)
             await race(
-                self.connection.stream_camera(self._deliver_frame), camera.differs_from(True)
+                self.connection.stream_camera(self._streams.deliver_frame),
+                camera.differs_from(True),
             )
             await self.connection.stop_camera()
+
+    async def _stream_sound(self) -> None:
+        wish, deliver = self._streams.sample_rate_wanted, self._streams.deliver_sound
+        while True:
+            await wish.differs_from(None)
+            if (rate := wish.value) is not None:
+                await race(self.connection.stream_sound(rate, deliver), wish.differs_from(rate))
+                await self.connection.stop_sound()
 
     async def _make_gestures(self) -> None:
         async for name in self.gestures:

@@ -1,12 +1,14 @@
 """The queue of what one connection has yet to say."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
+from robot_controller.audio.clip import Clip
 from robot_controller.robots.furhat.connection import Connection, Patience, Refused, quietly
 from robot_controller.robots.furhat.utterance import Utterance
-from robot_controller.robots.furhat.waiting import Watched, race
+from robot_controller.robots.waiting import Watched, race
 
 _LONGEST_QUEUE = 100
 
@@ -67,6 +69,8 @@ class Speech:
                 each.over.set()
 
     async def _say(self, utterance: Utterance) -> None:
+        if utterance.sound is not None and await self._play(utterance, utterance.sound):
+            return
         if not utterance.sent:
             await self._voice_is_set()
             await self._connection.send_text(utterance, queued=False)
@@ -74,12 +78,25 @@ class Speech:
             following = self._connection.follow(utterance)
             await race(following, self._send_ahead(utterance), self._time(utterance))
 
+    async def _play(self, utterance: Utterance, clip: Clip) -> bool:
+        """Return False if the robot's voice has to say it, or the rest of it."""
+        if await clip.read(0, 2) and self._connection.plays_sound and not utterance.over.is_set():
+            utterance.sent = True
+            with contextlib.suppress(Refused):
+                await race(self._connection.play(utterance, clip), self._time(utterance))
+                if clip.state == "whole" or utterance.hushed.is_set():
+                    return True
+        # The word that the sound broke off in is said again.
+        utterance.progress = utterance.streamed = max(utterance.progress - 1, 0)
+        utterance.sound, utterance.sent = None, False
+        return utterance.hushed.is_set()
+
     async def _send_ahead(self, first: Utterance) -> NoReturn:
         """A robot that synthesises queued text ahead then leaves no silence before it."""
         while True:
             queue = self._queue.value
             unsent = [each for each in self.unspoken if not each.sent]
-            if unsent and not first.hushed.is_set():
+            if unsent and unsent[0].sound is None and not first.hushed.is_set():
                 await self._voice_is_set()
                 await self._connection.send_text(unsent[0], queued=True)
             else:

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable
 
+from robot_controller.audio.clip import Clip
 from robot_controller.robots.base import SoundStarted, WordReached
 
 # A Furhat may read its text as SSML or literally, so neither `&` nor `&amp;` is safe to send.
@@ -41,6 +42,10 @@ class Utterance:
         self._reached = 0
         self.words = list(itertools.chain.from_iterable(voiced))
         """What the robot is sent: plain words, whether or not it parses markup."""
+        self.sound: Clip | None = None
+        """To be played in place of the robot's voice."""
+        self.streamed = 0
+        """How many of `words` were played as sound before the robot's voice had to take over."""
         self.sent = self.started = self.failed = False
         self.progress = 0
         """How many of `words` came out."""
@@ -64,7 +69,8 @@ class Utterance:
 
     @property
     def text(self) -> str:
-        return " ".join(self.words)
+        """What is left for a voice to say."""
+        return " ".join(self.words[self.streamed :])
 
     @property
     def longest(self) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from robot_controller.robots.base import Gaze, Person, Setup
 from robot_controller.robots.furhat.connection import Target
-from robot_controller.robots.furhat.waiting import Watched
+from robot_controller.robots.waiting import Watched
 
 DEFAULT_SETUP = Setup("en-US")
 _AHEAD = (0.0, 0.0, 1.0)
@@ -35,13 +35,14 @@ class Wishes:
     appearance: Watched[Setup | None] = field(default_factory=lambda: Watched(None))
     attention: Watched[Attention | None] = field(default_factory=lambda: Watched(None))
     colour: Watched[str | None] = field(default_factory=lambda: Watched(None))
-    camera: Watched[bool] = field(default_factory=lambda: Watched(False))
 
     def update(self) -> None:
         setup = self.setup
-        way_to_listen = replace(setup or DEFAULT_SETUP, voice=None, face=None)
+        way_to_listen = replace(setup or DEFAULT_SETUP, voice=None, face=None, speech=None)
         self.microphone.set(way_to_listen if self.listening and not self.deafened else None)
-        self.appearance.set(setup and Setup(setup.language, setup.voice, setup.face))
+        if setup is not None:
+            voice = setup.speech.robot_voice(setup.voice) if setup.speech else setup.voice
+            self.appearance.set(Setup(setup.language, voice, setup.face))
         self.attention.set(self._attention())
 
     def _attention(self) -> Attention | None:

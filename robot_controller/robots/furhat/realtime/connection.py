@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable
 from typing import NoReturn
 
+from robot_controller.audio.clip import Clip
 from robot_controller.concurrency import Channel
 from robot_controller.robots.base import (
     Abilities,
     PeopleSeen,
     Person,
     Setup,
+    Sound,
     Transcript,
     VoiceHeard,
 )
@@ -26,10 +28,12 @@ from robot_controller.robots.furhat.connection import (
 )
 from robot_controller.robots.furhat.people import read_box, read_person
 from robot_controller.robots.furhat.realtime.link import Json, RealtimeLink, new_request_id
+from robot_controller.robots.furhat.realtime.playback import Playback
 from robot_controller.robots.furhat.realtime.speech import TextSpeech
+from robot_controller.robots.furhat.realtime.streams import ChannelPairing, read_stream
 from robot_controller.robots.furhat.realtime.stretches import Stretches
 from robot_controller.robots.furhat.utterance import Utterance
-from robot_controller.robots.furhat.waiting import next_within
+from robot_controller.robots.waiting import next_within
 
 # This API cannot list them.
 _GESTURES = """BigSmile Blink BrowFrown BrowRaise CloseEyes ExpressAnger ExpressDisgust ExpressFear
@@ -41,7 +45,7 @@ _ABORT_REPORT_WAIT = 0.1
 class RealtimeConnection(Connection):
     api = "realtime"
     abilities = Abilities(interruptible=True, gestures=frozenset(_GESTURES.split()), queues=True)
-    listens_for_ever = True
+    plays_sound = listens_for_ever = True
 
     def __init__(self, link: RealtimeLink) -> None:
         self.link = link
@@ -53,6 +57,8 @@ class RealtimeConnection(Connection):
         self._reports_listening = False
         """Whether this robot has been seen to send `listen.start`. Until then, none is awaited."""
         self._speech = TextSpeech(link)
+        self._playback: Playback | None = None
+        self._has_played = False
         self._frame = b""
 
     @property
@@ -71,25 +77,30 @@ class RealtimeConnection(Connection):
         await self.link.watch()
 
     async def stream_camera(self, deliver: Callable[[bytes], None]) -> NoReturn:
-        delivered = False
+        def take(message: Json) -> None:
+            self._frame = base64.b64decode(message["image"])
+            deliver(self._frame)
 
-        def receive(message: Json) -> None:
-            nonlocal delivered
-            if message["type"] == "response.camera.data":
-                with contextlib.suppress(KeyError, TypeError, ValueError):
-                    self._frame = base64.b64decode(message["image"])
-                    deliver(self._frame)
-                    delivered = True
-
-        with self.link.receiving(receive):
-            while True:
-                if not delivered:
-                    await self.link.send("camera.start")
-                delivered = False
-                await asyncio.sleep(self.link.patience.answer)
+        await read_stream(self.link, "camera", take)
 
     async def stop_camera(self) -> None:
         await self.link.send("camera.stop")
+
+    async def stream_sound(
+        self, sample_rate: int, deliver: Callable[[Sound, int], None]
+    ) -> NoReturn:
+        pairing = ChannelPairing(sample_rate)
+
+        def take(message: Json) -> None:
+            if sound := pairing.add(message):
+                deliver(sound, sample_rate)
+
+        await read_stream(
+            self.link, "audio", take, sample_rate=sample_rate, microphone=True, speaker=True
+        )
+
+    async def stop_sound(self) -> None:
+        await self.link.send("audio.stop")
 
     async def listen(self, setup: Setup) -> None:
         self._listen_id, self._end_silence = new_request_id(), setup.end_silence
@@ -118,12 +129,27 @@ class RealtimeConnection(Connection):
         await self.link.send("listen.stop")
 
     async def send_text(self, utterance: Utterance, *, queued: bool) -> None:
+        self._playback = None
         await self._speech.send(utterance, queued=queued)
 
     async def follow(self, utterance: Utterance) -> None:
         await self._speech.follow(utterance)
 
+    async def play(self, utterance: Utterance, clip: Clip) -> None:
+        self._playback = playback = Playback(self.link, utterance, clip)
+        try:
+            await playback.run()
+        except Refused:
+            self.plays_sound = self._has_played
+            await self.hush(utterance)
+            raise
+        self._playback, self._has_played = None, True
+
     async def hush(self, utterance: Utterance) -> None:
+        if self._playback is not None:
+            await self._playback.stop(_ABORT_REPORT_WAIT)
+            self._playback = None
+            return
         await self.link.send("speak.stop")
         if utterance.started:
             # Its report of the spoken text is exact. Failing that, the counted words stand.
@@ -178,7 +204,7 @@ class RealtimeConnection(Connection):
         self._reports_listening |= name == "listen.start"
         if name.startswith("speak."):
             self._stretches.robot_spoke()
-        self._speech.receive(name, message)
+        (self._playback or self._speech).receive(name, message)
         self._follow_listening(name, message)
 
     def _person(self, user: object) -> Person | None:

@@ -64,9 +64,9 @@ class TextSpeech:
     def _end(self, request_id: str, report: Json) -> None:
         utterance = self._sent.pop(request_id)
         if report.get("failed"):
-            utterance.progress, utterance.failed = 0, True
+            utterance.progress, utterance.failed = utterance.streamed, True
         elif not report.get("aborted"):
             utterance.reach(len(utterance.words))
         elif isinstance(text := report.get("text"), str):
-            utterance.progress = len(text.split()) if utterance.started else 0
+            utterance.progress = utterance.streamed + len(text.split()) if utterance.started else 0
         self._reported.set()

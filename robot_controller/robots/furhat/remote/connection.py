@@ -1,4 +1,4 @@
-"""A connection through the Remote API, with the ZeroMQ feed as its camera."""
+"""A connection through the Remote API, with the ZeroMQ feeds as its camera and microphone."""
 
 import asyncio
 import contextlib
@@ -8,9 +8,11 @@ import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+import numpy as np
+
 from robot_controller.concurrency import now
 from robot_controller.config.robot import RobotSettings
-from robot_controller.robots.base import Abilities, PeopleSeen, Setup, Transcript
+from robot_controller.robots.base import Abilities, PeopleSeen, Setup, Sound, Transcript
 from robot_controller.robots.furhat.connection import (
     Connection,
     Faces,
@@ -30,6 +32,7 @@ END_SILENCE = 0.8
 _LONGEST_LISTEN = 60
 _USERS_INTERVAL = 0.3
 _JPEG_START = b"\xff\xd8\xff"
+_FEED_SAMPLE_RATE = 16000
 _SAME_PLACE = 0.4
 """In metres, between the API's and the feed's account of one person."""
 _FRESH_ANNOTATION = 1.0
@@ -99,6 +102,19 @@ class RemoteConnection(Connection):
         await read_feed(self._address, port, receive, silence, backlog=8)
 
     async def stop_camera(self) -> None:
+        """The feed ends with its socket."""
+
+    async def stream_sound(
+        self, sample_rate: int, deliver: Callable[[Sound, int], None]
+    ) -> NoReturn:
+        def receive(stereo: bytes) -> None:
+            left, right = np.frombuffer(stereo, "<i2", len(stereo) // 4 * 2).reshape(-1, 2).T
+            deliver(Sound(left.tobytes(), right.tobytes()), _FEED_SAMPLE_RATE)
+
+        port, silence = self._settings.audio_port, self.link.patience.answer
+        await read_feed(self._address, port, receive, silence, backlog=1000)
+
+    async def stop_sound(self) -> None:
         """The feed ends with its socket."""
 
     async def listen(self, setup: Setup) -> None:

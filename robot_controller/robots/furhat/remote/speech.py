@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 from robot_controller.concurrency import now
 from robot_controller.robots.furhat.remote.link import RemoteLink, ends_within
 from robot_controller.robots.furhat.utterance import Utterance
-from robot_controller.robots.furhat.waiting import race
+from robot_controller.robots.waiting import race
 from robot_controller.text.words import SECONDS_A_WORD
 
 _SYNTHESIS = 0.4

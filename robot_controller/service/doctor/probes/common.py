@@ -8,7 +8,7 @@ from PIL import Image
 
 from robot_controller.concurrency import now
 from robot_controller.robots.furhat.connection import Connection
-from robot_controller.robots.furhat.waiting import race
+from robot_controller.robots.waiting import race
 
 Questions = dict[str, Callable[[], Awaitable[str]]]
 

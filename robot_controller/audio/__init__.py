@@ -1,0 +1,1 @@
+"""Voices of our own, and the handling of sound."""
