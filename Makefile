@@ -36,7 +36,9 @@ install-service:
 
 # Pins what the environment holds. Local version labels such as +cpu would not install elsewhere.
 requirements:
-	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+.*//' > requirements.txt
+	$(BIN)/python -m pip freeze --exclude-editable | sed -E -e 's/\+.*//' \
+	  -e '/^(numpy|torch)==/s/$$/; python_version < "3.15"/' \
+	  -e '/^opencv-python-headless==/s/$$/; sys_platform != "darwin"/' > requirements.txt
 
 footage:
 	@test -f "$(FOOTAGE)/eat.mkv" || \
@@ -46,11 +48,13 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/base: pyproject.toml requirements.txt | $(BIN)/python
-	$(PIP) --editable .
+	$(PIP) --editable ".[heic]"
 	touch $@
 
 .venv/dev .venv/local: pyproject.toml requirements.txt | $(BIN)/python
-	$(PIP) --editable ".[$(@F)]"
+	@test "$(@F) $$(uname)" != "local Linux" || $(BIN)/python -m pip show -q torch 2>/dev/null || \
+	  echo "Downloading PyTorch, 3 GB with CUDA. To avoid that, press Ctrl-C and see the README."
+	$(PIP) --editable ".[$(@F),heic]"
 	touch $@
 
 .venv/serving: .venv/local

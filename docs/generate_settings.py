@@ -13,6 +13,13 @@ from robot_controller.config.base import Section
 from robot_controller.config.settings import Condition, Settings
 
 PAGE = Path(__file__).with_name("settings.md")
+TITLES = {
+    "languages": "languages.TAG",
+    "tools": "tools.NAME",
+    "phases": "[phases]",
+    "conditions": "conditions.NAME.SECTION",
+    "factors": "factors.FACTOR.LEVEL",
+}
 INTRODUCTION = """\
 # Settings
 
@@ -36,8 +43,9 @@ def docstrings(section):
 
 
 def section_in(annotation):
-    candidates = (annotation, *get_args(annotation))
-    return next(each for each in candidates if inspect.isclass(each) and issubclass(each, Section))
+    if inspect.isclass(annotation) and issubclass(annotation, Section):
+        return annotation
+    return next(filter(None, map(section_in, get_args(annotation))), None)
 
 
 def table(section):
@@ -57,11 +65,10 @@ def page():
     lines, own = [INTRODUCTION.rstrip()], docstrings(Settings)
     for name, field in Settings.model_fields.items():
         section = section_in(field.annotation)
-        title = {"languages": "languages.TAG", "conditions": "conditions.NAME.SECTION"}.get(name)
-        lines += ["", f"## `[{title or name}]`", "", own.get(name) or inspect.getdoc(section)]
+        lines += ["", f"## `[{TITLES.get(name, name)}]`", "", own.get(name) or inspect.getdoc(section)]
         if section is Condition:
             lines += ["", ", ".join(f"`{key}`" for key in section.model_fields)]
-        elif name not in own:
+        elif name not in own or name in TITLES:
             lines += table(section)
     return "\n".join(lines) + "\n"
 

@@ -1,6 +1,7 @@
 """The composition root: builds the parts from the settings, and owns them."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from types import TracebackType
 from typing import TYPE_CHECKING, Protocol, Self
@@ -8,21 +9,26 @@ from typing import TYPE_CHECKING, Protocol, Self
 from robot_controller.attachments.base import Document
 from robot_controller.attachments.loader import Loader
 from robot_controller.commands import Attach, Command
-from robot_controller.concurrency import in_background, now, wait_at_most
+from robot_controller.concurrency import BackOff, in_background, now, wait_at_most
 from robot_controller.config.settings import Settings
-from robot_controller.dialogue.host import Host
-from robot_controller.dialogue.operator import Operator
-from robot_controller.dialogue.stage import Stage
+from robot_controller.dialogue.commands import Commands
+from robot_controller.dialogue.coordinator import Coordinator
+from robot_controller.dialogue.lifecycle import Lifecycle
 from robot_controller.errors import AttachmentError, ControllerError, first_of
 from robot_controller.events import EventBus, Notice, Origin
 from robot_controller.models.base import Model
+from robot_controller.models.budget import Budget
 from robot_controller.profiles import Profiles
 from robot_controller.records.recorder import Recorder
+from robot_controller.records.standing import StandingFile
 from robot_controller.robots.base import Robot
 from robot_controller.robots.console import ConsoleRobot
 from robot_controller.robots.furhat import Furhat
 from robot_controller.service.metrics import Metrics
-from robot_controller.study.assignment import Roster
+from robot_controller.study.roster import Roster
+from robot_controller.text.language import Language
+from robot_controller.tools.functions import Function
+from robot_controller.tools.toolbox import Toolbox
 from robot_controller.vision.base import Camera
 from robot_controller.vision.eyes import Eyes
 
@@ -31,7 +37,6 @@ if TYPE_CHECKING:
 
 _STALLED_AFTER = 10.0
 _FILES_WAIT = 5.0
-_LONGEST_FILE_RETRY = 600.0
 
 
 class Part(Protocol):
@@ -43,6 +48,7 @@ class Controller:
     """One robot's whole service. Use `async with`, or await `run`.
 
     A `robot`, `camera` or `model` of your own takes the place of the one in the settings.
+    `tools` are typed functions that the model may call.
     The constructor reads files, and raises `UsageError` if the settings cannot work.
     """
 
@@ -53,6 +59,7 @@ class Controller:
         robot: Robot | None = None,
         camera: Camera | None = None,
         model: Model | None = None,
+        tools: Iterable[Function] = (),
     ) -> None:
         self.settings = settings
         self.events = bus = EventBus()
@@ -63,27 +70,36 @@ class Controller:
         self.eyes = eyes = Eyes(
             settings.camera, robot, bus, sees_ahead=settings.model.sees_ahead, camera=camera
         )
-        self._profiles = Profiles(settings, bus, model)
+        standing = StandingFile(settings, bus)
+        budget = Budget(settings.budget, standing.budget_path)
+        self._toolbox = Toolbox(settings.tools, tools, bus)
+        self._profiles = profiles = Profiles(settings, bus, budget, self._toolbox, model)
         self._loader = Loader(settings.attachments)
-        self._host = Host(
-            Stage(robot, eyes, bus, settings.wizard.mode), self._profiles.by_condition
+        self._documents: dict[str, Document] = {}
+        self._coordinator = Coordinator(
+            robot, eyes, bus, profiles.by_condition, _lifecycle(settings, standing), self._documents
         )
-        self._operator = Operator(self._host, Roster(settings).assign, self._fetch)
+        roster = Roster(settings, bus)
+        self._commands = Commands(self._coordinator, roster, self._fetch)
 
-        self.parts: list[Part] = [Recorder(settings.records, bus)]
+        self.parts: list[Part] = [Recorder(settings.records, bus, robot.sound), roster]
         """What `run` runs, in this order. Subscribers come first, so that they miss nothing."""
         self.web: WebServer | None = None
         if settings.web.enabled:
             from robot_controller.control.web import server
 
             metrics = Metrics(bus)
-            self.web = server.WebServer(settings, bus, self.send, eyes.preview, metrics, self.alive)
+            self.web = server.WebServer(
+                settings, bus, self.send, eyes.preview, metrics, self.alive, roster
+            )
             self.parts += [metrics, self.web]
         if settings.mqtt.host:
             from robot_controller.control.mqtt import MqttBridge
 
             self.parts.append(MqttBridge(settings.mqtt, bus, self.send))
-        self.parts += [robot, eyes, self._loader, *self._profiles.models]
+        self.parts += [standing, budget, robot, eyes, self._loader, self._toolbox, *profiles.models]
+        if profiles.moderator:
+            self.parts.append(profiles.moderator)
         self._exits = AsyncExitStack()
 
     async def run(self) -> None:
@@ -94,7 +110,7 @@ class Controller:
                     group.create_task(part.run())
                 group.create_task(self._start_up(group))
                 # In the body, the dialogue is cancelled first, and the parts see its last events.
-                await self._host.run()
+                await self._coordinator.run()
         except* ControllerError as errors:
             raise first_of(errors) from None
 
@@ -115,48 +131,60 @@ class Controller:
 
     async def ready(self) -> None:
         """Wait until commands are taken. The robot may still be connecting."""
-        await self._host.running.wait()
+        await self._coordinator.running.wait()
 
     async def send(self, command: Command, origin: Origin = "library") -> None:
         """Carry out a command, or raise `CommandError`."""
-        await self._operator.send(command, origin)
+        await self._commands.send(command, origin)
 
     async def settled(self, *, or_approval: bool = False) -> None:
         """Wait until the robot has said all that it has to say."""
-        await self._host.settled(or_approval=or_approval)
+        await self._coordinator.settled(or_approval=or_approval)
 
     def alive(self) -> bool:
         """Whether the dialogue loop is running."""
-        return now() - self._host.ticked_at < _STALLED_AFTER
+        return now() - self._coordinator.ticked_at < _STALLED_AFTER
 
     async def _start_up(self, group: asyncio.TaskGroup) -> None:
-        files = self.settings.attachments.files
-        tried = [asyncio.Event() for _ in files]
-        for place, event in enumerate(tried):
-            group.create_task(self._learn(place, event))
+        tried = {source: asyncio.Event() for source in self.settings.all_files}
+        for source, event in tried.items():
+            group.create_task(self._learn(source, event))
         for model in self._profiles.models:
             await model.ready()
-        for event in tried:
+        await self._toolbox.ready()
+        for event in tried.values():
             await wait_at_most(event, _FILES_WAIT / len(tried))
-        self._host.open()
+        self._coordinator.open()
 
-    async def _learn(self, place: int, tried: asyncio.Event) -> None:
+    async def _learn(self, source: str, tried: asyncio.Event) -> None:
         """Keeps trying, since a service may start before its network or share is there."""
-        source, delay = self.settings.attachments.files[place], 10.0
-        while True:
+        back_off = BackOff(10, 600)
+        while source not in self._documents:
             try:
-                document = await self._loader.load(source, trusted=True)
+                self._documents[source] = await self._loader.load(source, trusted=True)
             except AttachmentError as error:
                 if not tried.is_set():
                     self.events.publish(Notice(str(error)))
                 tried.set()
-                await asyncio.sleep(delay)
-                delay = min(2 * delay, _LONGEST_FILE_RETRY)
-            else:
-                self._host.stage.documents[place] = document
-                return tried.set()
+                await back_off.pause()
+        tried.set()
 
     async def _fetch(self, command: Attach, origin: Origin) -> Document:
         if command.data is not None:
             return await self._loader.read(command.source, command.data)
         return await self._loader.load(command.source, trusted=origin in ("terminal", "library"))
+
+
+def _lifecycle(settings: Settings, file: StandingFile) -> Lifecycle:
+    """As the last run left it."""
+    if (standing := file.load()) is None:
+        return Lifecycle(settings, Language.load(settings.voice.language, settings))
+    return Lifecycle(
+        settings,
+        Language.load(standing.language or settings.voice.language, settings),
+        mode=standing.mode,
+        microphone=standing.microphone,
+        paused=standing.paused,
+        by_appointment=standing.by_appointment,
+        cut_off=standing.cut_off,
+    )

@@ -64,6 +64,8 @@ class Note(_Command):
     """It expires after this long."""
     speak: bool = False
     """Have the robot tell the visitor of it."""
+    keep: bool = False
+    """With a key, it outlasts the visit in which it is given."""
 
 
 class Hear(_Command):

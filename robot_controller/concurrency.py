@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any, Generic, Self, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
 
@@ -75,6 +76,51 @@ class BackOff:
 
     async def pause(self) -> None:
         await asyncio.sleep(self.take())
+
+
+class Tasks:
+    """An owner for tasks that come and go, which takes work from plain callbacks.
+
+    Unlike in a `TaskGroup`, one failure does not end all: a bug in one turn goes to the loop's
+    exception handler, and the robot talks on.
+    """
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+        self._cancelled: WeakSet[asyncio.Task[Any]] = WeakSet()
+        """`Task.cancelling` cannot tell: it is also true while a timeout of the task fires."""
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._finished)
+        return task
+
+    def cancel(self, task: asyncio.Task[Any]) -> None:
+        """Only once, since a second cancellation would cut short its tidying up."""
+        if task not in self._cancelled:
+            self._cancelled.add(task)
+            task.cancel()
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    def cancel_all(self) -> None:
+        for task in self._running:
+            self.cancel(task)
+
+    async def stop(self) -> None:
+        """Cancel them all and wait for them."""
+        while self._running:
+            self.cancel_all()
+            await asyncio.wait(self._running)
+            await asyncio.sleep(0)  # their done callbacks
+
+    def _finished(self, task: asyncio.Task[Any]) -> None:
+        self._running.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            context = {"message": "A task of the dialogue failed", "exception": error}
+            task.get_loop().call_exception_handler(context)
 
 
 async def in_daemon_thread(call: Callable[[], T]) -> T:

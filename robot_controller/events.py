@@ -28,7 +28,7 @@ Decision = Literal["accepted", "edited", "discarded"]
 Origin = Literal["terminal", "web", "mqtt", "ros", "library"]
 Component = Literal[
     "robot", "camera", "model", "fallback_model", "summary_model", "broker", "records", "web",
-    "voice", "tools", "knowledge", "ros",
+    "voice", "tools", "knowledge", "ros", "moderation",
 ]  # fmt: skip
 
 _PERSONAL = {"personal": True}
@@ -100,6 +100,7 @@ class Notice(Event):
     text: str
     subject: str | None = field(default=None, metadata=_PERSONAL)
     """The file that it is about."""
+    visit: str | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from robot_controller.commands import Attach, Hear
 from robot_controller.errors import CommandError, UsageError
 from robot_controller.events import Notice
 from tests.support.rehearsal import ScriptedModel
-from tests.support.running import until
 
 QUIET = {"robot": {"api": "console"}, "camera": {"source": "none"}, "web": {"enabled": False}}
 
@@ -19,7 +18,6 @@ async def test_every_visit_knows_the_settings_files_in_their_order():
     controller = Controller(settings, model=(model := ScriptedModel()))
     with controller.events.subscribe() as events:
         async with controller:
-            await until(lambda: len(controller._host.stage.documents) == 2)
             await controller.send(Hear(text="Hello"))
             await controller.settled()
         notices = [event.text for event in events.drain() if isinstance(event, Notice)]
@@ -36,6 +34,6 @@ async def test_only_a_trusted_origin_names_a_local_file(origin):
 
 
 def test_a_persona_that_fills_the_prompt_is_refused():
-    settings = load_settings(**QUIET, persona={"text": "Be nice. " * 2000})
+    settings = load_settings(**QUIET, persona={"text": "Be nice. " * 6000})
     with pytest.raises(UsageError, match="prompt_budget"):
         Controller(settings, model=ScriptedModel())

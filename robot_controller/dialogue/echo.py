@@ -9,24 +9,26 @@ from robot_controller.text.words import WORD, words_of
 
 _ECHO_DELAY = 0.3
 """A voice reported this soon after a sentence was there before anyone could have reacted."""
-_LATE_ECHO_DELAY = 3.0
-"""Recognisers can lag, but few people say a whole long sentence back."""
-_LONG_SENTENCE = 6
 _TELLING_RUN = 3
 
 
 @dataclass
 class _Sentence:
     words: tuple[str, ...]
+    offers_choice: bool
     ended: float = math.inf
 
 
 class EchoGuard:
+    """Remembers the robot's last sentences, to take them out of what it hears."""
+
     def __init__(self) -> None:
         self._recent: deque[_Sentence] = deque(maxlen=8)
+        self._has_echoed = False
 
-    def started(self, text: str) -> None:
-        self._recent.append(_Sentence(words_of(text)))
+    def started(self, text: str, now: float, *, offers_choice: bool = False) -> None:
+        self.ended(now)
+        self._recent.append(_Sentence(words_of(text), offers_choice))
 
     def ended(self, now: float) -> None:
         if self._recent:
@@ -34,16 +36,19 @@ class EchoGuard:
 
     def without_echo(self, text: str, onset: float) -> str:
         """What is left of a transcript whose voice began at `onset`."""
+        if not (said := self._said_since(onset - _ECHO_DELAY)):
+            return text
         heard = words_of(text)
-        late = _echoed(heard, self._said_since(onset - _LATE_ECHO_DELAY))
-        if len(late) >= max(_LONG_SENTENCE, 0.9 * len(heard)):
-            return ""
-        said = self._said_since(onset - _ECHO_DELAY)
         echoed = _echoed(heard, said)
         if heard and len(echoed) == len(heard):
-            # After the robot has finished, only its last words can still be in the air.
-            after = onset >= self._recent[-1].ended
-            return text if after and len(heard) < _TELLING_RUN and heard[-1] != said[-1] else ""
+            last = self._recent[-1]
+            if onset >= last.ended - _ECHO_DELAY and len(heard) < _TELLING_RUN:
+                # Only its last words can still be in the air, and those may be what it offered.
+                is_tail = heard[-1] == said[-1] or onset < last.ended
+                if not is_tail or (last.offers_choice and not self._has_echoed):
+                    return text
+            self._has_echoed = True
+            return ""
         # A word or two in common prove nothing, unless they are all that the robot said.
         if len(echoed) < _TELLING_RUN and not (said and heard[: len(said)] == said):
             return text

@@ -1,308 +1,460 @@
 """One conversation. It owns its memory and its tasks, so ending it forgets everything."""
 
 import asyncio
+import itertools
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from robot_controller.attachments.base import Document
-from robot_controller.concurrency import now
-from robot_controller.dialogue import turns
-from robot_controller.dialogue.floor import Floor
+from robot_controller.concurrency import Tasks, now
+from robot_controller.desk.hours import local_time
+from robot_controller.dialogue import turn as actions
+from robot_controller.dialogue.delivery import deliver
+from robot_controller.dialogue.initiative import Initiative
+from robot_controller.dialogue.playback import Speech
+from robot_controller.dialogue.presence import Voice
 from robot_controller.dialogue.reply import Reply
-from robot_controller.dialogue.robot_turn import Kind, Question, RobotTurn
-from robot_controller.dialogue.stage import Profile, Stage
-from robot_controller.dialogue.tasks import Tasks
-from robot_controller.dialogue.thinker import Thinker
-from robot_controller.errors import CommandError
-from robot_controller.events import EndReason, Hearing, TimelineChanged, VisitEnded, VisitStarted
-from robot_controller.memory.entries import Entry, Fact, Heard, Said
+from robot_controller.dialogue.responder import Responder, TextResponder
+from robot_controller.dialogue.services import Profile, Services
+from robot_controller.dialogue.tool_use import ToolUser
+from robot_controller.dialogue.transcripts import Stretch
+from robot_controller.dialogue.turn import Halt, Rules, Thought, Turn, Words
+from robot_controller.dialogue.turn_report import report
+from robot_controller.dialogue.turn_taking import TurnTaking
+from robot_controller.events import (
+    EndReason,
+    Hearing,
+    Notice,
+    ReplyProposed,
+    TimelineChanged,
+    VisitEnded,
+    VisitStarted,
+)
+from robot_controller.memory.entries import Attachment, Entry, Fact, Heard, Said
 from robot_controller.memory.memory import Memory
-from robot_controller.robots.base import Transcript
+from robot_controller.memory.persona import Briefing
+from robot_controller.models.base import Request
+from robot_controller.study.enrolment import Enrolment
+from robot_controller.study.phases import Enter, Finish, Line, Progress, Step
+from robot_controller.text.actions import Action
+from robot_controller.text.identification import language_of
 from robot_controller.text.language import Language
-from robot_controller.text.words import words_of
 from robot_controller.vision.base import Blind, Keyframe
 
-_WORD_SECONDS = 0.4
+_LASTING_GESTURES = {"CloseEyes"}
+"""Not for the model, which would not think to undo them."""
+
+
+class _Thinking(NamedTuple):
+    reply: Reply
+    task: asyncio.Task[None]
+    guided_at: float
 
 
 class Visit:
-    def __init__(
-        self,
-        stage: Stage,
-        profile: Profile,
-        language: Language,
-        participant: str | None,
-        on_change: Callable[[], None],
-    ) -> None:
-        self.id = secrets.token_hex(6)
-        self.profile = profile
-        self.participant = participant
-        self.started = now()
-        self.answers = 0
-        self.ending: EndReason | None = None
-        """Once set, nothing more is heard, and the visit ends when the robot has finished."""
-        self._stage = stage
-        self._on_change = on_change
-        self._turn_count = 0
-        self._has_begun = False
-        self._draft: Reply | None = None
-        self._withdrawn: set[RobotTurn] = set()
-        self._unanswered: Question | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._tasks = Tasks()
-        self.floor = Floor(self._tasks, self._turn_finished)
-        self.turns = turns.TurnTaking(profile.settings.turns, language)
+    """Holds all that is about one visitor, and carries out what its `TurnTaking` decides."""
 
-        settings = profile.settings
-        stage.bus.publish(
-            VisitStarted(self.id, participant, profile.condition, settings.without_secrets())
+    def __init__(self, services: Services, profile: Profile, enrolment: Enrolment) -> None:
+        self.id = secrets.token_hex(6)
+        self.enrolment, self.profile = enrolment, profile
+        self.settings = settings = profile.settings
+        """Those of its condition, and of its present phase."""
+        self.ending: EndReason | None = None
+        """Once set, nothing more is answered, and the visit ends when the robot has finished."""
+        self._services, self._tasks = services, Tasks()
+        self._started = self._clock_read_at = now()
+        self._elapsed, self._clock_runs, self._paused = 0.0, False, False
+        self._turn_count = self._requests = 0
+        self._initiative = Initiative(settings.visits)
+        self._hearing = ""
+        self._fillers = itertools.count()
+        self._replies: dict[Thought, _Thinking] = {}
+        self._playing: tuple[Turn, Speech, asyncio.Task[None]] | None = None
+        self._phase_files: list[Entry] = []
+        self._pages_told: dict[str, tuple[int, ...]] = {}
+        self.progress = Progress(settings, enrolment)
+        self.turns = TurnTaking(self._rules())
+
+        services.bus.publish(
+            VisitStarted(
+                self.id,
+                enrolment.participant,
+                enrolment.condition,
+                settings.without_secrets(),
+                enrolment.session,
+                enrolment.order,
+                enrolment.factors,
+                enrolment.variables,
+            )
         )
-        self._memory = Memory(
+        persona = profile.persona.filled(self.progress.fill)
+        self._memory = memory = Memory(
             settings,
-            profile.persona,
+            persona,
             profile.summary_model,
+            model=profile.model,
             visit=self.id,
             on_change=self._timeline_changed,
         )
-        self._thinker = Thinker(
-            stage, profile, self._memory, self._tasks, self.id, lambda: self.turns.language
+        self._tools = ToolUser(
+            profile.tools_for(settings), memory.timeline, self._tasks, services.bus, self.id
         )
-        self._memory.know(
-            [stage.documents[place] for place in sorted(stage.documents)], self.started
+        self._responder: Responder = TextResponder(
+            profile.model, persona, memory, services.sight, visit=self.id, tools=self._tools
         )
-        self._tasks.start(self._memory.summariser.run())
+        self._first_look = self._tasks.start(self._look_afresh())
+        self._tasks.start(memory.summariser.run())
+        memory.know(self._documents(settings.attachments.files), self._started)
+        for text in services.lifecycle.instructions.take_notes(now()):
+            self.note(text)
+        services.lifecycle.override_mode(settings.wizard.mode)
+        self.follow(self.progress.begin())
+
+    @property
+    def language(self) -> Language:
+        return self._services.lifecycle.language_for(self.profile.language)
+
+    @property
+    def elapsed(self) -> float:
+        """Its seconds so far, without those in which the robot was paused or away."""
+        return self._elapsed + (now() - self._clock_read_at) * self._clock_runs
+
+    def advance(self) -> None:
+        """Carry out all that is due. Nothing that it calls comes back to it."""
+        lifecycle = self._services.lifecycle
+        self._elapsed, self._clock_read_at = self.elapsed, now()
+        self._clock_runs = self._services.playback.connected and not lifecycle.paused
+        if lifecycle.paused != self._paused:
+            self._pause(lifecycle.paused)
+        self._carry_out_all()
+        if self._clock_runs and not (self.turns.busy or self.ending):
+            self._take_initiative()
+            self._carry_out_all()
+        if not self.turns.busy and self._memory.timeline.turn_started is not None:
+            self._memory.cancel_turn()
+            self._tools.turn_over()
+
+    def close(self, reason: EndReason, line: str | None) -> None:
+        """End it after this line."""
+        if not self.ending:
+            self.ending = reason
+            self.turns.close()
+            if line:
+                self.turns.queue(Turn("line", now(), line))
 
     async def end(self, reason: EndReason) -> None:
+        """End it now. If this is cancelled, call it again."""
         self.ending = reason
-        if self._timer:
-            self._timer.cancel()
+        self.turns.close()
+        self.turns.stop(now())
+        self._show_hearing("")
+        self._forget_models()
+        self.advance()
         await self._tasks.stop()
-        self._pass_over_unanswered()
-        self.profile.model.forget()
-        self._stage.bus.publish(VisitEnded(self.id, reason, self._turn_count, now() - self.started))
-
-    @property
-    def busy(self) -> bool:
-        return bool(self.floor) or self.turns.mid_turn
-
-    @property
-    def is_new(self) -> bool:
-        return not (self._has_begun or self.busy or self._unanswered)
+        self.advance()
+        self._services.robot.forget()
+        seconds = now() - self._started
+        self._services.bus.publish(VisitEnded(self.id, reason, self._turn_count, seconds))
 
     # What the visitor does
 
-    def catch_up(self, keyframes: Iterable[Keyframe], first_words: Transcript) -> None:
-        """Take what was shown during the words that started the visit."""
-        for keyframe in keyframes:
-            if keyframe.at >= _began(first_words):
-                self._memory.see(keyframe)
-
-    def voice(self) -> None:
-        self._act(self.turns.voice(now()))
-
-    def hear(self, transcript: Transcript) -> None:
-        if transcript.final:
-            actions = self.turns.final(transcript.text, now(), transcript.silence)
+    def hear(self, stretch: Stretch, voice: Voice) -> None:
+        """Words are recorded as they come, whether or not they will be answered."""
+        text, for_robot = stretch.text, voice.meant_for == "robot"
+        if text:
+            self._open_turn(text, stretch.began)
+        if not stretch.final:
+            self.turns.partial(text if for_robot else "")
+        elif not text:
+            self.turns.final(None, now())
+            if stretch.missed and for_robot:
+                self.turns.not_understood(now())
         else:
-            actions = self.turns.partial(transcript.text, now())
-        if self.turns.mid_turn:
-            self._open_turn(transcript.text, _began(transcript))
-        self._act(actions)
-        shown = "" if transcript.final or self.turns.phase != "listening" else transcript.text
-        self._stage.bus.publish(Hearing(self.id, shown))
+            entry = self._remember(text, voice.label)
+            words = Words(text, stretch.began, stretch.ended, entry, voice.label, for_robot)
+            (self.turns.late_words if stretch.late else self.turns.final)(words, now())
+        self._show_hearing("" if stretch.final else text)
+
+    def _show_hearing(self, text: str) -> None:
+        if text != self._hearing:
+            self._hearing = text
+            self._services.bus.publish(Hearing(self.id, text))
 
     def type(self, text: str) -> None:
         self._open_turn(text, now())
-        self._act(self.turns.typed(text, now()))
+        self.turns.typed(Words(text, None, now(), self._remember(text, None)))
 
-    def see(self, view: Keyframe | Blind) -> None:
-        if self._memory.uses_vision and (isinstance(view, Blind) or view.at >= self.started):
+    def see(self, view: Keyframe | Blind, *, since: float | None = None) -> None:
+        """Frames from before the visit, or before `since`, are not its own."""
+        is_own = isinstance(view, Blind) or view.at >= (self._started if since is None else since)
+        if self._memory.uses_vision and is_own and not (self.ending or self._paused):
             self._memory.see(view)
             if isinstance(view, Blind) or view.reason == "change":
-                self.context_changed()
+                self.turns.context_changed()
+            is_new = isinstance(view, Keyframe) and view.reason == "change"
+            self._initiative.view_changed(now(), is_news=is_new and not self.turns.busy)
 
-    # What the operator does
-
-    def greet(self) -> None:
-        if self._stage.mode != "manual":
-            cue = self.profile.persona.wording["greet"]
-            self._take_turn("greeting", reply=self._thinker.start(self.floor.earlier(), cue=cue))
-
-    def say(self, text: str, kind: Kind = "operator") -> None:
-        """It answers in the model's place, if the visitor is waiting for the operator."""
-        self.floor.check_room()
-        if turn := self._proposed():
-            turn.approve(text)
-            return
-        question, self._unanswered = self._unanswered or Question(), None
-        self._take_turn(kind, question, text=text)
-
-    def approve(self, text: str | None, proposal: int | None) -> None:
-        turn = self._proposed()
-        if turn is None or proposal not in (None, turn.proposal):
-            raise CommandError("That reply is not waiting for approval.")
-        turn.approve(text)
-
-    def regenerate(self) -> None:
-        if (turn := self._proposed()) is None:
-            raise CommandError("No reply is waiting for approval.")
-        self._withdraw([turn])
-        self._discard()
-        if turn.kind == "greeting":
-            self.greet()
-        else:
-            self._answer(turn.question)
-
-    def mode_changed(self) -> None:
-        if self._stage.mode == "automatic" and (turn := self._proposed()):
-            turn.approve(None)
+    # What the operator and the protocol do
 
     def note(self, text: str) -> None:
         self._memory.timeline.add(Fact(text, at=now()))
-        self.context_changed()
+        self.turns.context_changed()
 
     def attach(self, document: Document) -> None:
         self._memory.topics.attach(document, now())
-        self.context_changed()
+        self.turns.context_changed()
 
-    def context_changed(self) -> None:
-        self._act(self.turns.context_changed())
+    def follow(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            match step:
+                case Line(text):
+                    self.turns.queue(Turn("line", now(), text))
+                case Enter():
+                    self._enter(step)
+                case Finish():
+                    self.close("limit", self.progress.closing)
+        self.turns.context_changed()
 
-    def go_deaf_and_blind(self) -> None:
-        """At once, so that nothing half heard or just seen is sent after a pause."""
-        self._act(self.turns.abandon())
-        self._memory.see(Blind())
+    def _enter(self, phase: Enter) -> None:
+        if phase.settings.wizard.mode != self.settings.wizard.mode:
+            self._services.lifecycle.override_mode(phase.settings.wizard.mode)
+        self.settings = phase.settings
+        self._tools.switch_to(self.profile.tools_for(phase.settings))
+        for entry in self._phase_files:
+            self._memory.timeline.replace([entry], None)
+        self._phase_files = [Attachment(d, at=now()) for d in self._documents(phase.attachments)]
+        for entry in self._phase_files:
+            self._memory.timeline.add(entry)
 
-    def stop(self) -> None:
-        self.floor.stop(*self.floor.turns)
+    def _take_initiative(self) -> None:
+        """Nobody is speaking or waiting: see to the clock, newcomers and new sights."""
+        presence, visits = self._services.presence, self.settings.visits
+        if steps := self.progress.tick(self.elapsed):
+            self.follow(steps)
+        elif self._is_at_desk and self.elapsed >= visits.longest:
+            is_free = self._services.lifecycle.mode == "automatic"
+            self.close("limit", self.language.farewell if is_free else None)
+        elif turn := self._initiative.take(
+            now(), anyone_near=bool(presence.near), joiners=presence.joiners * self._is_at_desk
+        ):
+            self.turns.offer(turn)
 
     # Carrying out what turn-taking decides
 
-    def _act(self, actions: Iterable[turns.Action]) -> None:
-        if self.ending:
-            return
-        for action in actions:
-            match action:
-                case turns.Draft(pending):
-                    self._discard()
-                    if self._stage.mode != "manual":
-                        self._draft = self._thinker.start(self.floor.earlier(), pending)
-                case turns.Discard():
-                    self._discard()
-                case turns.Remember(text):
-                    self._memory.timeline.add(Heard(text, at=now()))
-                case turns.Answer(text, speech_ended):
-                    self._answer(Question(text, speech_ended))
-                case turns.Withdraw():
-                    self._withdraw(turn for turn in self.floor.turns if turn.kind == "answer")
-                case turns.Interrupt():
-                    self.stop()
-        if self._timer:
-            self._timer.cancel()
-        if (deadline := self.turns.deadline) is not None:
-            self._timer = asyncio.get_running_loop().call_at(
-                deadline, lambda: self._act(self.turns.tick(max(deadline, now())))
-            )
-        self._on_change()
+    def _carry_out_all(self) -> None:
+        while True:
+            self.turns.follow(self._rules(), now())
+            if (action := self.turns.next_action(now())) is None:
+                return
+            self._carry_out(action)
 
-    def _open_turn(self, words: str, began: float) -> None:
-        """A visitor who speaks first gets an answer in place of the greeting."""
-        self._withdraw(t for t in self.floor.turns if t.kind == "greeting" and not t.sounded_at)
-        self._memory.open_turn(began)
-        if self._memory.topics.mention(words, self.turns.language.file_words, now()):
-            self.context_changed()
+    def _carry_out(self, action: actions.Action) -> None:
+        match action:
+            case actions.Think(thought, draft):
+                if thought not in self._replies:
+                    self._think(thought)
+                if not draft:
+                    self._replies[thought].reply.wanted.set()
+            case actions.Drop(thought):
+                reply, task, _ = self._replies.pop(thought)
+                self._tasks.cancel(task)
+                self._requests += reply.requests
+            case actions.UseTools(thought, at):
+                self._replies[thought].reply.give_leave(at)
+            case actions.Propose(proposal, halt):
+                self._services.bus.publish(ReplyProposed(self.id, proposal, halt.text, halt.calls))
+            case actions.Speak(turn):
+                self._speak(turn)
+            case actions.Hush() if self._playing:
+                self._tasks.cancel(self._playing[2])
+            case actions.Report(turn):
+                self._report(turn)
 
-    def _answer(self, question: Question) -> None:
-        self._pass_over_unanswered()
-        if self._stage.mode == "manual":
-            self._unanswered = question
-            self._memory.end_turn()
-            self._act(self.turns.robot_finished())
-            return
-        if self._draft and self._draft.done and self._draft.first_sentence_at is None:
-            self._discard()
-        self._draft = self._draft or self._thinker.start(self.floor.earlier())
-        self._take_turn("answer", question, reply=self._draft)
+    def _think(self, thought: Thought) -> None:
+        def on_news(reply: Reply, halt: Halt | None) -> None:
+            if halt:
+                self.turns.halted(thought, halt)
+                self._services.refresh()
+            else:
+                self._services.robot.prepare(reply.sentences[0].text)
 
-    def _take_turn(
-        self,
-        kind: Kind,
-        question: Question | None = None,
-        *,
-        reply: Reply | None = None,
-        text: str | None = None,
-    ) -> None:
-        self._has_begun = True
-        self.floor.add(self._new_turn(kind, question or Question(), reply, text))
-        self._on_change()
+        async def think() -> None:
+            if not self._first_look.done():
+                await asyncio.wait([self._first_look])
+            await self._responder.respond(reply)
 
-    def _new_turn(
-        self, kind: Kind, question: Question, reply: Reply | None = None, text: str | None = None
-    ) -> RobotTurn:
-        settings, language = self.profile.settings, self.turns.language
-        return RobotTurn(
-            self._stage,
-            settings,
-            language,
+        cue = self.profile.persona.wording.get(thought.cue, thought.cue)
+        reply = Reply(self._briefing(), self.language, thought.pending, cue, on_news)
+        task = self._tasks.start(think())
+        task.add_done_callback(lambda _: reply.finish())
+        self._replies[thought] = _Thinking(reply, task, self.elapsed)
+
+    def _speak(self, turn: Turn) -> None:
+        def on_sound() -> None:
+            self.turns.sounded(now())
+            self._services.refresh()
+
+        def finished(_: object) -> None:
+            self.turns.finished(" ".join(speech.spoken), now())
+            self._services.refresh()
+
+        reply = self._reply_of(turn)
+        speech = Speech(
+            self.language,
             self.id,
-            kind,
-            self._turn_changed,
-            question,
-            reply,
-            text,
+            chosen=turn.is_chosen,
+            manners=self.profile.manners if turn.text is None else None,
+            is_patient=turn.kind == "line" and not self.ending,
+            filler=partial(self._filler, turn, reply),
+            on_sound=on_sound,
         )
+        task = self._tasks.start(
+            deliver(turn, reply, speech, self._services.playback, self.settings)
+        )
+        task.add_done_callback(finished)
+        self._playing = turn, speech, task
 
-    def _withdraw(self, withdrawn: Iterable[RobotTurn]) -> None:
-        for turn in list(withdrawn):
-            self._withdrawn.add(turn)
-            self.floor.stop(turn)
+    def _filler(self, turn: Turn, reply: Reply | None) -> str | None:
+        if reply and reply.using_tools:
+            return self.language.holding
+        fillers = self.language.fillers if self.settings.expression.fillers and turn.words else ()
+        return fillers[next(self._fillers) % len(fillers)] if fillers else None
 
-    def _discard(self) -> None:
-        draft, self._draft = self._draft, None
-        if not any(turn.reply is draft for turn in self.floor.turns):
-            self._thinker.drop(draft)
-
-    def _proposed(self) -> RobotTurn | None:
-        return next((turn for turn in self.floor.turns if turn.state == "approval"), None)
-
-    def _turn_changed(self, turn: RobotTurn) -> None:
-        self._act(self.turns.robot_started() if turn.sounded_at is not None else ())
-
-    def _turn_finished(self, turn: RobotTurn) -> None:
-        withdrawn = turn in self._withdrawn
-        self._withdrawn.discard(turn)
-        if turn.reply is not self._draft or not withdrawn:
-            self._thinker.drop(turn.reply, spoken=bool(turn.spoken))
-        if turn.spoken:
-            at = turn.sounded_at if turn.sounded_at is not None else now()
-            self._memory.timeline.add(Said(" ".join(turn.spoken), at=at))
-        if turn.spoken or (not withdrawn and (turn.completed or turn.question.text)):
-            self._report(turn)
-        actions: list[turns.Action] = []
-        if not withdrawn and not any(waiting.kind == "answer" for waiting in self.floor.turns):
-            actions = self.turns.robot_finished()
-        if not self.turns.mid_turn and not withdrawn:
-            self._memory.end_turn()
-        self._act(actions)
-        self._on_change()
-
-    def _pass_over_unanswered(self) -> None:
-        question, self._unanswered = self._unanswered, None
-        if question:
-            self._report(self._new_turn("answer", question))
-
-    def _report(self, turn: RobotTurn) -> None:
+    def _report(self, turn: Turn) -> None:
+        played = self._playing and self._playing[0] is turn
+        speech = self._playing[1] if self._playing and played else Speech(self.language)
+        reply, memory = self._reply_of(turn), self._memory
+        self._tools.turn_over()
+        if speech.spoken:
+            for entry in reply.looked_up if reply else ():
+                memory.timeline.add(replace(entry, at=turn.committed_at or now()))
+            memory.timeline.add(Said(" ".join(speech.spoken), at=turn.committed_at or now()))
+        if not self.turns.has_words:
+            memory.end_turn()
+        if not (speech.spoken or turn.words or turn.decision or speech.completed):
+            return
+        self._initiative.someone_spoke()
         self._turn_count += 1
-        self.answers += bool(turn.question.text)
-        requests = self._thinker.take_request_count()
-        self._stage.bus.publish(turn.report(self.id, self._turn_count, requests))
+        requests, self._requests = self._requests, 0
+        if reply:
+            requests, self._requests = requests + reply.requests, -reply.requests
+        position = self.progress.position(self.elapsed)
+        event = report(
+            turn, reply, speech, visit=self.id, number=self._turn_count, requests=requests,
+            position=position,
+        )  # fmt: skip
+        self._services.bus.publish(event)
+        wishes = reply.wishes if reply and turn.text is None and speech.completed else set()
+        if reply and speech.spoken:
+            self._services.lifecycle.instructions.spend(reply.briefing.steering)
+            self._tell_of_abridgement(event.pages)
+        is_answered = event.outcome in ("spoken", "interrupted") or "next" in wishes
+        if "goodbye" in wishes and self._is_at_desk:
+            self.close("goodbye", None)
+        elif is_answered and turn.words and turn.kind in ("answer", "operator") and not self.ending:
+            spoke_at = self.elapsed - (now() - turn.words[-1].ended)
+            guided_at = self._replies[turn.thought].guided_at if turn.thought else spoke_at
+            met = "next" in wishes
+            self.follow(self.progress.answered(self.elapsed, goal_met=met, guided_at=guided_at))
+
+    def _tell_of_abridgement(self, pages: Mapping[str, tuple[int, ...]]) -> None:
+        for name, shown in pages.items():
+            if self._pages_told.get(name) != shown:
+                self._pages_told[name] = shown
+                part = f"pages {', '.join(map(str, shown))}" if shown else "none of it"
+                text = (
+                    f"An attachment does not fit in the prompt whole. The model was shown {part}."
+                )
+                self._services.bus.publish(Notice(text, name, self.id))
+
+    # The memory
+
+    def _open_turn(self, text: str, began: float) -> None:
+        self._initiative.someone_spoke()
+        self._memory.open_turn(began)
+        if self._memory.topics.mention(text, self.language.file_words, now()):
+            self.turns.context_changed()
+
+    def _remember(self, text: str, speaker: str | None) -> int:
+        self._memory.timeline.add(entry := Heard(text, speaker, at=now()))
+        languages = {
+            self.profile.language.tag: self.profile.language,
+            **self.profile.other_languages,
+        }
+        tag = language_of(text, list(languages)) if len(languages) > 1 else None
+        if tag and tag != self.language.tag and not self.ending:
+            self._services.lifecycle.set_language(languages[tag])
+            self.turns.context_changed()
+        return entry.id
+
+    def _pause(self, paused: bool) -> None:
+        self._paused = paused
+        if paused:
+            self._forget_models()
+            self._memory.see(Blind())
+        elif not self.ending:
+            self._memory.resume()
+
+    def _forget_models(self) -> None:
+        self._memory.pause()
+        self.profile.model.forget()
+        self.profile.summary_model.forget()
+
+    async def _look_afresh(self) -> None:
+        if self._memory.uses_vision and (keyframe := await self._services.sight.look(afresh=True)):
+            self._memory.see(keyframe)
 
     def _timeline_changed(self, entry: Entry | None, replaced: tuple[int, ...]) -> None:
-        self._stage.bus.publish(TimelineChanged(self.id, entry, replaced))
-        if not isinstance(entry, Heard) and not self.ending:
-            self._thinker.warm()
+        lifecycle = self._services.lifecycle
+        self._services.bus.publish(TimelineChanged(self.id, entry, replaced))
+        may_ask = not (self.ending or lifecycle.paused or lifecycle.mode == "manual")
+        if may_ask and self.settings.model.sees_ahead and not isinstance(entry, Heard):
+            prompt = self._memory.prompts.build(self._briefing())
+            self.profile.model.warm(Request(prompt.messages, visit=self.id))
 
+    def _documents(self, sources: Iterable[str]) -> list[Document]:
+        return [document for each in sources if (document := self._services.documents.get(each))]
 
-def _began(transcript: Transcript) -> float:
-    """An early estimate."""
-    return now() - transcript.silence - _WORD_SECONDS * len(words_of(transcript.text))
+    def _reply_of(self, turn: Turn) -> Reply | None:
+        return self._replies[turn.thought].reply if turn.thought else None
+
+    @property
+    def _is_at_desk(self) -> bool:
+        """Whether the visitor came by themselves, and is there in person."""
+        return self.enrolment.participant is None and self._services.playback.abilities.voiced
+
+    def _rules(self) -> Rules:
+        services, abilities = self._services, self._services.playback.abilities
+        return Rules(
+            self.settings.turns,
+            self.language,
+            services.lifecycle.mode,
+            services.lifecycle.paused,
+            interruptible=self.settings.turns.interruptions and abilities.interruptible,
+            reprompts=self.settings.study.reprompt and abilities.voiced and not self.ending,
+            hears_ahead=abilities.reports_voice,
+            stranger_speaking=services.transcripts.stranger_speaking(now()),
+        )
+
+    def _briefing(self) -> Briefing:
+        services, instructions = self._services, self._services.lifecycle.instructions
+        gestures = services.playback.abilities.gestures - _LASTING_GESTURES
+        wishes: list[Action] = ["recall", "closer"] if self._memory.uses_vision else []
+        wishes += ["quiet", "goodbye"] if self._is_at_desk else []
+        situation = (
+            *services.hours.describe(local_time()),
+            services.presence.describe(),
+            *instructions.readings(now()),
+            *self.progress.guidance(self.elapsed),
+        )
+        return Briefing(
+            self.language.name,
+            gestures if self.settings.expression.gestures else (),
+            instructions.steering,
+            wishes,
+            self.enrolment.background,
+            tuple(filter(None, situation)),
+        )

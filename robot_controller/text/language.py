@@ -1,6 +1,7 @@
 """Everything that changes with the language."""
 
 import tomllib
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -10,11 +11,15 @@ from yasbd import BoundaryDetector, get_supported_langs
 
 from robot_controller.config.settings import Settings
 from robot_controller.memory.topics import FileWords
+from robot_controller.text import respelling
+from robot_controller.text.endings import Endings
 from robot_controller.text.words import words_of
 
 
 @dataclass(frozen=True)
 class Language:
+    """The fixed lines, word lists and sentence rules of one language."""
+
     tag: str
     name: str
     """In English, for the prompt."""
@@ -24,12 +29,13 @@ class Language:
     fillers: tuple[str, ...]
     trouble: str
     out_of_order: str
+    pardon: str
+    holding: str
+    change_subject: str
+    farewell: str
     backchannels: frozenset[str]
-    unfinished_words: frozenset[str]
-    weak_endings: frozenset[str]
-    """Words that end a long turn, but seldom a short one."""
-    whole_turns: frozenset[tuple[str, ...]]
-    """Phrases that are often all that someone says."""
+    goodbyes: frozenset[tuple[str, ...]]
+    endings: Endings
     file_words: FileWords
 
     @classmethod
@@ -46,6 +52,10 @@ class Language:
         def word_set(key: str) -> frozenset[str]:
             return frozenset(words_of(" ".join(values.get(key, ()))))
 
+        def phrases(key: str) -> frozenset[tuple[str, ...]]:
+            return frozenset(map(words_of, values.get(key, ())))
+
+        respelling.prepare(tag)
         return cls(
             tag=tag,
             name=values["name"],
@@ -56,11 +66,39 @@ class Language:
             trouble=values["trouble"],
             out_of_order=values["out_of_order"],
             backchannels=word_set("backchannels") | {"mm", "hm", "mhm", "mmhm", "hmm", "mmm"},
-            unfinished_words=word_set("unfinished_words"),
-            weak_endings=word_set("weak_endings"),
-            whole_turns=frozenset(map(words_of, values.get("whole_turns", ()))),
+            pardon=values["pardon"],
+            holding=values["holding"],
+            change_subject=values["change_subject"],
+            farewell=values["farewell"],
+            goodbyes=phrases("goodbyes"),
+            endings=Endings(
+                unfinished_words=word_set("unfinished_words"),
+                prepositions=word_set("prepositions"),
+                auxiliaries=word_set("auxiliaries"),
+                subjects=word_set("subjects"),
+                pronouns=word_set("pronouns"),
+                question_words=word_set("question_words"),
+                finished_pairs=phrases("finished_pairs"),
+                choice_words=word_set("choice_words"),
+            ),
             file_words=FileWords(word_set("picture_words"), word_set("document_words") | {"pdf"}),
         )
+
+    def is_backchannel(self, text: str) -> bool:
+        return self.backchannels.issuperset(words_of(text))
+
+    def is_goodbye(self, text: str) -> bool:
+        return holds_phrase(text, self.goodbyes)
+
+
+def holds_phrase(text: str, phrases: Collection[tuple[str, ...]]) -> bool:
+    """Whether the text has one of them, as whole words in a row."""
+    words = words_of(text)
+    return any(
+        words[start : start + length] in phrases
+        for length in {len(phrase) for phrase in phrases if phrase}
+        for start in range(len(words) - length + 1)
+    )
 
 
 @cache

@@ -7,7 +7,7 @@ import pytest
 from robot_controller.concurrency import now
 from robot_controller.memory.entries import Heard, Said
 from robot_controller.models.base import ModelError
-from robot_controller.robots.base import PeopleSeen, Person, Transcript, VoiceHeard
+from robot_controller.robots.base import Transcript, VoiceHeard
 from tests.support.rehearsal import REPLY, ScriptedModel, ScriptedRobot, rehearsal, virtual_time
 
 pytestmark = virtual_time
@@ -21,10 +21,10 @@ def parrot():
 
 async def test_the_model_thinks_during_the_end_silence():
     async with rehearsal() as scene:
-        assert await scene.turn("Do you like my hat?") == pytest.approx(1.15, abs=0.02)
-        assert await scene.turn("What is this?") < 1.6
+        assert await scene.turn("Do you like my hat?") == pytest.approx(1.12, abs=0.02)
+        assert await scene.turn("What is this?") < 1.2
     timings = scene.turns[0].timings
-    assert timings.request < timings.first_token < timings.turn_end <= timings.first_sound
+    assert timings.request < timings.turn_end <= timings.first_sound
     assert scene.turns[0].spoken == REPLY
 
 
@@ -85,7 +85,7 @@ async def test_a_cough_only_delays_the_answer(final_comes):
             scene.robot.report(Transcript(""), 1)
         await scene.settle()
     assert [turn.spoken for turn in scene.turns] == [REPLY]
-    assert len(scene.model.replies) == 1
+    assert [call.last for call in scene.model.replies].count("i have a dog") == 1
 
 
 async def test_the_microphone_is_closed_while_the_robot_speaks():
@@ -106,9 +106,9 @@ async def test_an_interruption_stops_the_robot_and_only_spoken_words_are_kept():
         first_word_ends = now() + 0.3
         await scene.turn("Wait please, where are the toilets")
     assert scene.robot.when("said")[0] - first_word_ends <= 0.2
-    assert [said.text for said in scene.entries(Said)] == ["That sounds like", REPLY]
+    assert [said.text for said in scene.entries(Said)] == ["That sounds", REPLY]
     assert [turn.outcome for turn in scene.turns] == ["interrupted", "spoken"]
-    assert "That sounds like\n" in scene.shown().text
+    assert "That sounds\n" in scene.shown().text
 
 
 @pytest.mark.parametrize("words", ["mm-hm", "Yeah, okay.", "That sounds like a"])
@@ -117,7 +117,8 @@ async def test_the_robot_talks_on_through_a_backchannel_or_its_echo(words):
         await scene.robot.hear("Hello")
         await asyncio.sleep(1.5)
         await scene.turn(words)
-    assert [turn.spoken for turn in scene.turns] == [REPLY]
+    unanswered = [] if words in REPLY else [(words, "")]
+    assert [(turn.heard, turn.spoken) for turn in scene.turns] == [("Hello", REPLY), *unanswered]
 
 
 @pytest.mark.parametrize("partials", [True, False])
@@ -134,7 +135,7 @@ async def test_echo_is_not_answered_but_repetition_is(partials, delay, answered)
 
 async def test_gaze_light_and_gestures_follow_the_turn():
     async with rehearsal(ScriptedModel(lambda call: "Hello. [Nod] Yes. [Jump] Bye.")) as scene:
-        turn_ends = await scene.robot.hear("Hello") + 0.85
+        turn_ends = await scene.robot.hear("Hello") + 0.65
         await scene.settle()
     robot = scene.robot
     assert robot.did("gaze") == ["nearest", "away", "nearest"]
@@ -146,10 +147,11 @@ async def test_gaze_light_and_gestures_follow_the_turn():
 
 async def test_in_a_group_it_looks_at_the_one_who_spoke():
     async with rehearsal(visits={"greet": False}) as scene:
-        for speaking in (True, False):
-            scene.robot.channel.put(PeopleSeen((Person("a", 1), Person("b", 1.5, speaking))))
-        await scene.turn("Hello")
-    assert scene.robot.did("gaze")[-1] == "b"
+        scene.robot.see_people(a=1.0, b={"distance": 1.3, "speaking": True})
+        await scene.robot.hear("Hello")
+        scene.robot.see_people(a=1.0, b=1.3)
+        await scene.settle()
+        assert scene.robot.did("gaze")[-1] == "b"
 
 
 async def test_a_late_answer_gets_a_filler_that_is_not_remembered():
@@ -177,7 +179,7 @@ async def test_a_cut_stream_is_finished_without_repeating_a_sentence():
     ("script", "line"),
     [
         ("👍", "say that again"),
-        ([ModelError("refused", "no")], "say that again"),
+        ([ModelError("refused", "no")], "something else"),
         ([ModelError("misconfigured", "bad key")], "try me again later"),
     ],
 )

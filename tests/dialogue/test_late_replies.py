@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from robot_controller.dialogue.tasks import Tasks
+from robot_controller.concurrency import Tasks
 from robot_controller.models.base import Model
 from robot_controller.robots.base import Transcript, VoiceHeard
 from tests.support.rehearsal import rehearsal, virtual_time

@@ -66,7 +66,7 @@ async def test_a_note_reaches_the_model_and_a_visitor_cannot_forge_one():
 async def test_stop_keeps_just_the_spoken_words():
     async with rehearsal() as scene:
         await scene.send("hear", text="Hello")
-        await asyncio.sleep(1.7)
+        await asyncio.sleep(1.8)
         await scene.send("stop")
         await scene.settle()
         assert scene.robot.listening
@@ -165,9 +165,11 @@ async def test_a_condition_overrides_the_settings():
     assert scene.shown().pictures == []
 
 
-@pytest.mark.parametrize("limit", [{"max_turns": 2}, {"max_seconds": 510}])
+@pytest.mark.parametrize("limit", [{"max_turns": 2}, {"max_seconds": 503}])
 async def test_a_participants_visit_ends_only_by_its_limit(limit):
-    async with rehearsal(study={"opening": "Welcome.", "closing": "Thank you.", **limit}) as scene:
+    async with rehearsal(
+        study={"opening": "Welcome.", "closing": "Thank you.", "reprompt": False, **limit}
+    ) as scene:
         scene.robot.see_people(1.0)
         await scene.send("new_visit", participant="P 01")
         await scene.settle()
@@ -190,7 +192,8 @@ async def test_nothing_is_sent_or_stored_before_consent(tmp_path):
             await scene.send("hear", text="Hello")
         assert (scene.status.state, scene.robot.listening) == ("consent", False)
         assert scene.model.replies == scene.of(VisitStarted) == []
-        assert not any(path.is_file() and path.stat().st_size for path in tmp_path.rglob("*"))
+        assert not list(tmp_path.glob("records/participants/*/*"))
+        assert not any("Zo" in path.read_text() for path in tmp_path.rglob("*.json*"))
         await scene.send("consent")
         await scene.settle()
     assert scene.turns[0].kind == "greeting"

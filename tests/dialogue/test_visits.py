@@ -22,7 +22,7 @@ async def test_an_empty_room_costs_nothing_for_an_hour():
 
 
 async def test_someone_who_comes_near_is_greeted_once_with_a_look():
-    async with rehearsal() as scene:
+    async with rehearsal(study={"reprompt": False}) as scene:
         scene.robot.see_people(1.2)
         await asyncio.sleep(30)
     assert [(turn.kind, turn.spoken) for turn in scene.turns] == [("greeting", REPLY)]
@@ -77,7 +77,7 @@ async def test_a_visitor_out_of_view_who_keeps_talking_has_not_left():
 
 
 async def test_a_silent_bystander_is_not_greeted_again_but_a_newcomer_is():
-    async with rehearsal() as scene:
+    async with rehearsal(study={"reprompt": False}) as scene:
         scene.robot.see_people(1.2)
         await asyncio.sleep(600)
         assert (reasons(scene), len(scene.turns)) == (["silence"], 1)
@@ -114,8 +114,8 @@ async def test_nothing_reaches_the_next_visit_even_with_a_summary_in_flight():
     assert scene.shown().pictures == ["room"]
 
 
-async def newcomer_is_greeted_afresh(scene, *distances):
-    scene.robot.see_people(*distances)
+async def newcomer_is_greeted_afresh(scene, **others):
+    scene.robot.see_people(newcomer=1.0, **others)
     await scene.settle()
     return scene.turns[-1].kind == "greeting" and "walrus" not in scene.shown().text
 
@@ -123,11 +123,11 @@ async def newcomer_is_greeted_afresh(scene, *distances):
 @pytest.mark.parametrize("bystander", [1.9, 2.7])
 async def test_a_bystander_does_not_hand_a_visit_on_to_a_newcomer(bystander):
     async with rehearsal() as scene:
-        scene.robot.see_people(1.0, bystander)
+        scene.robot.see_people(1.0, bystander=bystander)
         await scene.turn("My code word is walrus")
-        scene.robot.see_people(bystander)
+        scene.robot.see_people(bystander=bystander)
         await asyncio.sleep(21)
-        assert await newcomer_is_greeted_afresh(scene, 1.0, bystander)
+        assert await newcomer_is_greeted_afresh(scene, bystander=bystander)
 
 
 async def test_a_goodbye_from_out_of_view_does_not_hand_the_visit_on():
@@ -137,7 +137,7 @@ async def test_a_goodbye_from_out_of_view_does_not_hand_the_visit_on():
         scene.robot.see_people()
         await scene.turn("Goodbye then, little robot")
         await asyncio.sleep(5)
-        assert await newcomer_is_greeted_afresh(scene, 1.0)
+        assert await newcomer_is_greeted_afresh(scene)
 
 
 async def test_a_visitor_who_steps_back_or_is_joined_keeps_the_visit():
@@ -166,7 +166,7 @@ async def test_someone_who_is_there_after_a_long_outage_is_greeted():
         scene.robot.disconnect()
         await asyncio.sleep(3600)
         scene.robot.connect()
-        assert await newcomer_is_greeted_afresh(scene, 1.0)
+        assert await newcomer_is_greeted_afresh(scene)
 
 
 async def test_words_that_began_in_one_participants_visit_do_not_reach_the_next():
@@ -176,7 +176,8 @@ async def test_words_that_began_in_one_participants_visit_do_not_reach_the_next(
         await scene.send("new_visit")
         await speaking
         await scene.turn("Who was here before")
-    assert [turn.heard for turn in scene.turns] == ["Who was here before"]
+    assert [turn.heard for turn in scene.turns] == ["my code", "Who was here before"]
+    assert scene.turns[0].visit != scene.turns[1].visit
     assert "walrus" not in scene.shown().text
 
 
@@ -192,6 +193,7 @@ async def test_a_new_visit_command_that_is_cancelled_leaves_the_robot_open_to_vi
 
 async def test_a_visit_outlasts_an_outage_that_began_as_its_visitor_flickered():
     async with rehearsal() as scene:
+        scene.sight.clothes["user-0"] = "red"
         scene.robot.see_people(1.0)
         await scene.turn("Hello")
         scene.robot.see_people()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import inspect
+import sys
 from dataclasses import dataclass, field
 from unittest import mock
 
@@ -14,14 +15,14 @@ from robot_controller.concurrency import Channel, now, wait_at_most
 from robot_controller.config.settings import Settings
 from robot_controller.content import Picture, estimate_tokens, pictures_in
 from robot_controller.events import TimelineChanged, TurnFinished
-from robot_controller.models.base import Finished, Model, Request, Usage
+from robot_controller.models.base import Finished, Model, Request, ToolCall, Usage
 from robot_controller.robots import base as robots
-from robot_controller.study import assignment
 from robot_controller.vision.base import Blind, Keyframe
 from tests.support.running import running
 
 virtual_time = pytest.mark.looptime(noop_cycles=1)
 
+_WRITERS = tuple(f"robot_controller.{name}" for name in ("records", "study", "models.budget"))
 RECOGNITION = 0.15
 SYNTHESIS = 0.3
 ROBOT_WORD = 0.3
@@ -35,18 +36,23 @@ def keyframe(name, reason="change", at=None):
 
 
 class ScriptedRobot(robots.Robot):
-    def __init__(self, partials=True):
+    def __init__(self, partials=True, connected=True):
         self.partials = partials
         self.channel = Channel(1000)
         self.listening = False
         self.setup = None
         self.log = []
+        self.handed = []
+        self.status = lambda: None
         self._hushed = asyncio.Event()
-        self.connect()
+        self.connected = False
+        if connected:
+            self.connect()
 
     def connect(self):
         self.connected = True
-        abilities = robots.Abilities(self.partials, frozenset({"Smile", "Nod"}))
+        gestures = frozenset({"Smile", "Nod"})
+        abilities = robots.Abilities(self.partials, gestures, reports_voice=self.partials)
         self.channel.put(robots.Connected(abilities))
 
     def disconnect(self):
@@ -64,6 +70,7 @@ class ScriptedRobot(robots.Robot):
         return self.channel
 
     async def say(self, text):
+        self.handed.append((text, self.status()))
         self._hushed.clear()
         if not self.connected or await wait_at_most(self._hushed, SYNTHESIS):
             return ""
@@ -90,7 +97,8 @@ class ScriptedRobot(robots.Robot):
         self.log.append((now(), "gaze", getattr(gaze, "id", gaze)))
 
     def gesture(self, name):
-        self.log.append((now(), "gesture", name))
+        if self.connected:
+            self.log.append((now(), "gesture", name))
 
     def light(self, colour):
         self.log.append((now(), "light", colour))
@@ -98,9 +106,14 @@ class ScriptedRobot(robots.Robot):
     def report(self, event, delay=RECOGNITION):
         return asyncio.get_running_loop().call_later(delay, self.channel.put, event)
 
-    def see_people(self, *distances):
-        people = (robots.Person(f"user-{now()}-{n}", each) for n, each in enumerate(distances))
-        self.channel.put(robots.PeopleSeen(tuple(people)))
+    def see_people(self, *distances, **people):
+        """Those given by distance alone keep their ids by their order; the others are named."""
+        named = {f"user-{n}": each for n, each in enumerate(distances)} | people
+        seen = [
+            robots.Person(id, **each) if isinstance(each, dict) else robots.Person(id, each)
+            for id, each in named.items()
+        ]
+        self.channel.put(robots.PeopleSeen(tuple(sorted(seen, key=lambda each: each.distance))))
 
     async def hear(self, text, *, final=None, pace=0.3):
         """The visitor speaks. Returns the time, as their last word ends."""
@@ -122,6 +135,7 @@ class ScriptedRobot(robots.Robot):
 class Call:
     request: Request
     at: float = field(default_factory=now)
+    status: object = None
 
     @property
     def text(self):
@@ -129,7 +143,9 @@ class Call:
 
     @property
     def last(self):
-        return self.request.messages[-1].parts[-1]
+        """The visitor's latest words."""
+        texts = [part for part in self.request.messages[-1].parts if isinstance(part, str)]
+        return " ".join(text for text in texts if not text.startswith("["))
 
     @property
     def pictures(self):
@@ -141,29 +157,52 @@ class Call:
 
 
 class ScriptedModel(Model):
-    """`reply` and `summary` take a call, may be async, and give text, or texts and errors."""
+    """`reply` and `summary` take a call, may be async, and give text, or texts, errors and
+    tool calls."""
 
     def __init__(self, reply=lambda call: REPLY, summary=lambda call: "A summary."):
         self.reply, self.summary = reply, summary
         self.replies, self.summaries = [], []
+        self.status = lambda: None
+        self._cached = set()
+
+    def _billed(self, request):
+        """A prefix of whole parts that an earlier request had costs a tenth, if it is long."""
+        prefix = cached = total = 0
+        for part in request.parts():
+            prefix, total = hash((prefix, part)), total + estimate_tokens([part])
+            cached = total if prefix in self._cached and total >= 1024 else cached
+            self._cached.add(prefix)
+        return total - 0.9 * cached
 
     async def stream(self, request):
-        call, is_reply = Call(request), request.purpose == "reply"
+        call, is_reply = Call(request, status=self.status()), request.purpose == "reply"
         (self.replies if is_reply else self.summaries).append(call)
-        await asyncio.sleep(0.5 + 0.0001 * call.tokens)
+        await asyncio.sleep(0.5 + 0.0001 * self._billed(request))
         script = (self.reply if is_reply else self.summary)(call)
         script = await script if inspect.isawaitable(script) else script
+        calls = []
         for step in script if isinstance(script, list) else [script]:
             if isinstance(step, Exception):
                 raise step
+            if isinstance(step, ToolCall):
+                calls.append(step)
+                continue
             for word in step.split():
                 yield f" {word}"
                 await asyncio.sleep(1 / 45)
-        yield Finished("scripted", Usage(call.tokens, 0, 20))
+        yield Finished("scripted", Usage(call.tokens, 0, 20), calls=tuple(calls))
+
+
+class Clothes(str):
+    def matches(self, other):
+        return self == other
 
 
 class ScriptedSight:
     def __init__(self):
+        self.clothes = {}
+        """By id. Those of anyone else cannot be made out."""
         self.scene = "room"
         self.watching = True
         self._changes = Channel(100)
@@ -177,6 +216,12 @@ class ScriptedSight:
 
     async def look(self, *, afresh=False):
         return keyframe(self.scene) if afresh and self.scene and self.watching else None
+
+    async def closer(self, keyframe, region):
+        return Picture(f"{keyframe.full.id} {region}", 512, 384, b"crop")
+
+    def outfit(self, person):
+        return Clothes(self.clothes[person.id]) if person.id in self.clothes else None
 
     def watch(self, wanted):
         if wanted and not self.watching:
@@ -232,13 +277,30 @@ class Rehearsal:
         return Call(Request(self.turns[turn].prompt))
 
 
+@contextlib.contextmanager
+def without_threads():
+    """Virtual time would race ahead of a thread, so the disk is written from the loop."""
+
+    async def at_once(call):
+        await asyncio.sleep(0)
+        return call()
+
+    with contextlib.ExitStack() as patches:
+        patches.enter_context(mock.patch("os.fsync"))
+        for name, module in list(sys.modules.items()):
+            if name.startswith(_WRITERS) and hasattr(module, "in_daemon_thread"):
+                patches.enter_context(mock.patch.object(module, "in_daemon_thread", at_once))
+        yield
+
+
 @contextlib.asynccontextmanager
-async def rehearsal(model=None, robot=None, **sections):
+async def rehearsal(model=None, robot=None, functions=(), **sections):
     model, robot, sight = model or ScriptedModel(), robot or ScriptedRobot(), ScriptedSight()
     quiet = {"web": {"enabled": False}, "records": {"enabled": False}}
     with mock.patch.object(app, "Eyes", return_value=sight):
         settings = Settings.model_validate(quiet | sections)
-        controller = app.Controller(settings, robot=robot, model=model)
+        controller = app.Controller(settings, robot=robot, model=model, tools=functions)
+    robot.status = model.status = lambda: controller.events.status
     events, crashes = [], []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: crashes.append(context))
     tasks_before = asyncio.all_tasks()
@@ -247,9 +309,7 @@ async def rehearsal(model=None, robot=None, **sections):
         async for event in channel:
             events.append(event)
 
-    # Virtual time waits for the loop's own threads, and would race ahead of others.
-    own_threads = mock.patch.object(assignment, "in_daemon_thread", asyncio.to_thread)
-    with own_threads, controller.events.subscribe() as channel:
+    with without_threads(), controller.events.subscribe(capacity=100_000) as channel:
         async with running(collect(channel)), controller:
             await asyncio.sleep(0.1)
             yield Rehearsal(controller, robot, model, sight, events)

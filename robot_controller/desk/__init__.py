@@ -1,0 +1,1 @@
+"""What a public place needs: telling people apart, opening hours and manners."""

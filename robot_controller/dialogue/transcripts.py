@@ -1,0 +1,157 @@
+"""Turns a recogniser's reports into stretches of speech, each given once and without echo."""
+
+import math
+from dataclasses import dataclass, replace
+
+from robot_controller.dialogue.echo import EchoGuard
+from robot_controller.robots.base import Transcript
+from robot_controller.text.words import SECONDS_A_WORD, WORD, words_of
+
+LOST_FINAL = 2.0
+"""Seconds past the end silence, after which a partial transcript is taken as final."""
+_LONGEST_STRETCH = 20.0
+_FASTEST_WORD, _SLOWEST_WORD = 0.2, 0.5
+_SHORTEST_SPEECH = 0.8
+"""Seconds of sound that are more than a cough."""
+_NOISE_WORDS = 2
+"""A recogniser that takes back more words than these has failed, rather than thought again."""
+_LONG_SENTENCE = 6
+_REPEAT_WINDOW = 1.0
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The visitor's words since they last fell silent. There may be none."""
+
+    text: str
+    final: bool
+    began: float
+    ended: float
+    late: bool = False
+    """It only completes a stretch that was already given as final."""
+    missed: bool = False
+    """Someone spoke, but their words could not be had."""
+
+
+class Transcripts:
+    """A state machine without I/O that owns the stretch of speech that is under way."""
+
+    def __init__(self, echo: EchoGuard) -> None:
+        self._echo = echo
+        self._began: float | None = None
+        self._partial = ""
+        self._changed_at = -math.inf
+        self._given: tuple[str, ...] = ()
+        """The words of a stretch that was closed before its final came."""
+        self._last_final: tuple[tuple[str, ...], float] = ((), -math.inf)
+        self._reports_voice = False
+        self._cut_at = -math.inf
+        self._unheard_until = -math.inf
+        self._is_foreign = False
+
+    def deadline(self, end_silence: float) -> float | None:
+        """When to `close` the stretch, since its final will not come."""
+        if self._began is None:
+            return None
+        return self._changed_at + (end_silence + LOST_FINAL if self._partial else _LONGEST_STRETCH)
+
+    @property
+    def began(self) -> float | None:
+        """When the stretch that is under way did."""
+        return self._began
+
+    def stranger_speaking(self, now: float) -> bool:
+        """Whether a stretch that was `cut` may still be going on."""
+        is_fresh = self._began is not None and now - self._changed_at < LOST_FINAL
+        return (self._is_foreign and is_fresh) or now < self._unheard_until
+
+    def microphone_closed(self) -> None:
+        self._unheard_until = -math.inf
+
+    def voice(self, now: float) -> None:
+        self._reports_voice = True
+        if not self._partial:
+            self._began, self._changed_at, self._is_foreign = now, now, False
+            self._given = ()
+
+    def take(self, transcript: Transcript, now: float) -> Stretch | None:
+        """None if it tells nothing new."""
+        words, final = words_of(transcript.text), transcript.final
+        if not final:
+            if not words or words == words_of(self._partial):
+                return None
+            if self._began is None and self._given[:1] != words[:1]:
+                self._given, self._is_foreign = (), False
+            self._began = now - SECONDS_A_WORD if self._began is None else self._began
+            self._partial, self._changed_at = transcript.text, now
+            return self._stretch(transcript.text, False, now)
+        if self._is_repeat(words, transcript, now):
+            return None
+        stretch = self._final(transcript, now)
+        self._last_final = (words, now)
+        self._began, self._partial, self._given = None, "", ()
+        self._is_foreign, self._unheard_until = False, -math.inf
+        return stretch
+
+    def close(self) -> Stretch | None:
+        """Take the words so far as final. Whatever is yet reported of them is not given again."""
+        if self._began is None:
+            return None
+        stretch = self._stretch(self._partial, True, self._changed_at)
+        self._given = words_of(self._partial) or self._given
+        self._began, self._partial = None, ""
+        return stretch
+
+    def cut(self, now: float, *, unheard: bool) -> Stretch | None:
+        """The visit is over: return its last words, and give no more of that stretch to anyone.
+
+        With `unheard`, a sentence may be under way that the robot has yet to report.
+        """
+        self._cut_at = now
+        if unheard:
+            self._unheard_until = now + _LONGEST_STRETCH
+        last = None if self._began is None else self._stretch(self._partial, True, self._changed_at)
+        self._is_foreign = self._began is not None or bool(self._given)
+        return last
+
+    def _final(self, transcript: Transcript, now: float) -> Stretch:
+        text, ended = transcript.text, now - transcript.silence
+        count = len(words_of(text))
+        if self._partial:
+            if not count and len(words_of(self._partial)) > _NOISE_WORDS:
+                text = self._partial
+            if count <= len(words_of(self._partial)):
+                ended = self._changed_at
+        if self._began is not None:
+            stretch = self._stretch(text, True, max(ended, self._began))
+            missed = not words_of(text) and ended - self._began >= _SHORTEST_SPEECH
+            return replace(stretch, missed=missed and not self._is_foreign)
+        if self._given:
+            return replace(self._stretch(text, True, ended), late=True)
+        self._is_foreign = False
+        since = -math.inf if transcript.listening_since is None else transcript.listening_since
+        if max(since, ended - _SLOWEST_WORD * count) < self._cut_at:
+            # It may well be the last visitor's. If it was not, it is asked for again.
+            return Stretch("", True, ended, ended, missed=count > 0)
+        return self._stretch(text, True, ended)
+
+    def _is_repeat(self, words: tuple[str, ...], transcript: Transcript, now: float) -> bool:
+        last, at = self._last_final
+        if not words or words != last or self._began is not None:
+            return False
+        is_new_listen = transcript.listening_since is not None
+        return self._reports_voice or (now - at < _REPEAT_WINDOW and not is_new_listen)
+
+    def _stretch(self, text: str, final: bool, ended: float) -> Stretch:
+        if self._given:
+            starts = [word.start() for word in WORD.finditer(text)][len(self._given) :]
+            text = text[starts[0] :] if starts else ""
+        count = len(words_of(text))
+        began = ended - SECONDS_A_WORD * count if self._began is None else self._began
+        latest = ended - _FASTEST_WORD * count
+        # A long sentence that comes quicker than anyone speaks may be the robot's, reported late.
+        is_late_echo = count >= _LONG_SENTENCE and not self._echo.without_echo(text, latest)
+        if not count or self._is_foreign or is_late_echo:
+            return Stretch("", final, began, ended)
+        onset = latest if self._began is None else began
+        return Stretch(self._echo.without_echo(text, onset).strip(), final, began, ended)

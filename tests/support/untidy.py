@@ -1,0 +1,341 @@
+"""A random session: speech, commands, people, faults and kills, with a log of the truth."""
+
+import asyncio
+import contextlib
+import itertools
+import random
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from robot_controller.concurrency import now
+from robot_controller.errors import CommandError
+from robot_controller.models.base import ModelError, ToolCall
+from robot_controller.robots.base import Transcript, VoiceHeard
+from tests.support.rehearsal import RECOGNITION, ScriptedModel, ScriptedRobot, rehearsal
+
+_MARK = re.compile(r"\bv(\d+)[a-z]\d+\b")
+
+
+def marks(text):
+    """The made-up words in it. Each is used once, and names the visitor whom it belongs to."""
+    return [found[0] for found in _MARK.finditer(text)]
+
+
+def owners(text):
+    return {int(owner) for owner in _MARK.findall(text)}
+
+
+class HonestRobot(ScriptedRobot):
+    """It recognises only while it listens, as the Realtime API does or, if not, the Remote API."""
+
+    def __init__(self, realtime):
+        super().__init__(partials=realtime)
+        self.listen_began = now()
+        self.listens = 0
+        self.hearing = False
+
+    def listen(self, wanted):
+        if wanted != self.listening:
+            self._new_listen()
+        self.listening = wanted
+
+    def disconnect(self):
+        super().disconnect()
+        self._new_listen()
+
+    def _new_listen(self):
+        self.listens, self.listen_began = self.listens + 1, now()
+
+    async def run(self):
+        while not self.partials:
+            await asyncio.sleep(0.5)
+            if self.listening and not self.hearing and now() - self.listen_began >= 5:
+                self.channel.put(Transcript("", listening_since=self.listen_began))
+                self._new_listen()
+
+    async def utter(self, words, pace, final, on_recognised):
+        """The visitor gives up when the microphone closes. `final` is how often that comes."""
+        if not (self.listening and self.connected) or self.hearing:
+            return
+        listen, self.hearing = self.listens, True
+        try:
+            await asyncio.sleep(RECOGNITION)
+            if self.partials and self.listens == listen:
+                self.channel.put(VoiceHeard())
+            for count, word in enumerate(words, 1):
+                await asyncio.sleep(pace)
+                if self.listens != listen:
+                    return
+                if self.partials:
+                    self.channel.put(Transcript(" ".join(words[:count]), final=False))
+                    on_recognised(word)
+            silence = self.setup.end_silence if self.partials else 0.8
+            await asyncio.sleep(silence)
+            if self.listens != listen:
+                return
+            if self.partials:
+                for _ in range(final):
+                    self.channel.put(Transcript(" ".join(words), True, silence))
+                await asyncio.sleep(0 if final else 2.1)
+            else:
+                self.channel.put(Transcript(" ".join(words), True, silence, self.listen_began))
+                self._new_listen()
+                for word in words:
+                    on_recognised(word)
+        finally:
+            self.hearing = False
+
+
+@dataclass
+class Run:
+    """One life of the process."""
+
+    scene: object
+    status_at_kill: object = None
+
+
+class Session:
+    def __init__(self, seed):
+        self.random = chance = random.Random(seed)
+        self.realtime = seed % 2 == 0
+        self.settings = {
+            "records": {"dir": "records", "text": "everyone"},
+            "turns": {"interruptions": chance.random() < 0.3},
+            "wizard": {"mode": chance.choice(["automatic"] * 3 + ["approve", "manual"])},
+            "study": {"require_consent": chance.random() < 0.3},
+            "visits": {"remarks": chance.random() < 0.3},
+        }
+        if chance.random() < 0.4:
+            self.settings["study"] |= {"opening": "Welcome.", "closing": "Thank you."}
+        if chance.random() < 0.3:
+            self.settings["phases"] = [
+                {"name": "chat", "say": "Shall we begin?", "turns": 2},
+                {"name": "wizard", "wizard": {"mode": "approve"}, "turns": 2},
+                {"name": "rest"},
+            ]
+        self.visitor = 0
+        self.recognised = {}
+        """By participant, the words that the robot recognised as theirs during their visit."""
+        self.chosen = {"Welcome.", "Thank you.", "Shall we begin?"}
+        self.bookings = []
+        self.runs = []
+        self.story = []
+        self._numbers = itertools.count()
+        self._speaking = set()
+        self._model_is_ill = False
+        self._named_at = 0
+
+    async def play(self, lives):
+        """Each life but the last ends in a kill, after which only the disk is left."""
+        for life in range(lives):
+            model = ScriptedModel(self._reply)
+            async with rehearsal(
+                model, HonestRobot(self.realtime), [self._tool()], **self.settings
+            ) as scene:
+                self.scene = scene
+                self.runs.append(Run(scene))
+                for _ in range(self.random.randint(8, 22)):
+                    await self._step()
+                if life == lives - 1:
+                    await self._recover()
+                else:
+                    await asyncio.sleep(0.3)
+                for task in self._speaking:
+                    task.cancel()
+                await asyncio.gather(*self._speaking, return_exceptions=True)
+                self._speaking.clear()
+                await asyncio.sleep(0.3)
+                self.last_status = scene.status
+                if life < lives - 1 and Path("records").exists():
+                    shutil.copytree("records", "at the kill")
+            if life < lives - 1:
+                shutil.rmtree("records", ignore_errors=True)
+                if Path("at the kill").exists():
+                    Path("at the kill").rename("records")
+                self.runs[-1].status_at_kill = self.last_status
+                self.visitor += 1
+                self.story.append("kill")
+
+    def _tool(self):
+        async def book(ticket: str) -> str:
+            """Book a tour."""
+            self.bookings.append((ticket, self.scene.status))
+            await asyncio.sleep(self.random.choice([0, 3]))
+            return "Booked."
+
+        return book
+
+    async def _reply(self, call):
+        if self._model_is_ill:
+            await asyncio.sleep(self.random.choice([0, 2, 5]))
+            if self.random.random() < 0.5:
+                return [ModelError(self.random.choice(["unavailable", "refused"]), "It is ill.")]
+        number = next(self._numbers)
+        if self.random.random() < 0.1 and not call.request.rounds:
+            return [ToolCall("1", "book", f'{{"ticket": "t{number}"}}')]
+        return f"Reply r{number}. Shall s{number}?"
+
+    def _mark(self, kind):
+        return f"v{self.visitor}{kind}{next(self._numbers)}"
+
+    async def send(self, command, **arguments):
+        self.story.append(f"{now():.2f} {command} {arguments}")
+        if command in ("new_visit", "consent"):
+            self._named_at = now()
+        with contextlib.suppress(CommandError):
+            await self.scene.send(command, **arguments)
+            return True
+        return False
+
+    async def _step(self):
+        chance = self.random
+        steps = {
+            self._speak: 10, self._cough: 1, self._type: 1, self._next_participant: 3,
+            self._consent: 3, self._next_stranger: 1, self._operate: 6, self._wizard: 4,
+            self._instruct: 2, self._fault: 1, self._show: 2,
+        }  # fmt: skip
+        await chance.choices(list(steps), steps.values())[0]()
+        await asyncio.sleep(chance.choice([0, 0.01, 0.3, 0.7, 1.2, 2, 4, 9]))
+
+    async def _speak(self, count=None):
+        chance, began_in = self.random, self.scene.status
+        count = chance.choice([1, 1, 3, 6, 14]) if count is None else count
+        words = [self._mark("w") for _ in range(count)]
+        self.story.append(f"{now():.2f} speak {words}")
+        visitor = self.visitor
+        # The Remote API cannot tell such words from the last visitor's, and asks again.
+        in_doubt = not self.realtime and now() - self._named_at < 0.3 * count
+
+        def on_recognised(word):
+            status = self.scene.status
+            is_heard = status.state != "paused" and status.microphone != "closed" and not in_doubt
+            if began_in.participant and status.visit == began_in.visit is not None and is_heard:
+                assert visitor == self.visitor
+                self.recognised.setdefault(began_in.participant, []).append(word)
+
+        pace, final = chance.uniform(0.22, 0.42), chance.choice([1] * 8 + [0, 2])
+        task = asyncio.create_task(self.scene.robot.utter(words, pace, final, on_recognised))
+        self._speaking.add(task)
+        await asyncio.sleep(RECOGNITION + 0.01)  # until then, no robot knows that it has begun
+        if chance.random() < 0.5:
+            await task
+
+    async def _cough(self):
+        await self._speak(0)
+
+    async def _type(self):
+        await self.send("hear", text=self._mark("t"))
+
+    async def _next_participant(self):
+        self.visitor += 1
+        named = {"participant": f"P{self.visitor}"} if self.random.random() < 0.8 else {}
+        await self.send("new_visit", **named)
+
+    async def _consent(self):
+        given = self.random.random() < 0.8
+        if await self.send("consent", given=given) and not given:
+            self.visitor += 1
+
+    async def _next_stranger(self):
+        """Someone in other clothes takes the place in front of the robot."""
+        if self.scene.status.participant or self.scene.status.state == "consent":
+            return
+        await asyncio.gather(*self._speaking)
+        before = self.scene.status.visit
+        if (
+            before and not self.scene.sight.clothes
+        ):  # nobody was seen, so only time tells them apart
+            await asyncio.sleep(3)
+        self.story.append(f"{now():.2f} stranger")
+        self.scene.robot.see_people()
+        await asyncio.sleep(self.random.uniform(0.5, 4))
+        self.visitor += 1
+        name = f"user{self.visitor}"
+        self.scene.sight.clothes[name] = name
+        self.scene.robot.see_people(**{name: 1.0})
+        await asyncio.sleep(1.5)
+
+    async def _operate(self):
+        chance = self.random
+        command = chance.choice(
+            [
+                "pause",
+                "resume",
+                "resume",
+                "stop",
+                "end_visit",
+                "mode",
+                "mode",
+                "next",
+                "microphone",
+                "gesture",
+                "speak_now",
+            ]
+        )
+        arguments = {
+            "mode": {"mode": chance.choice(["automatic", "approve", "manual"])},
+            "microphone": {
+                "microphone": chance.choice(["automatic", "automatic", "open", "closed"])
+            },
+            "gesture": {"name": "Nod"},
+        }.get(command, {})
+        declines = command == "end_visit" and self.scene.status.visit is None
+        if await self.send(command, **arguments) and declines:
+            self.visitor += 1
+
+    async def _wizard(self):
+        command = self.random.choice(["approve", "approve", "edit", "regenerate", "say"])
+        if command in ("edit", "say"):
+            self.chosen.add(line := f"Line l{next(self._numbers)}.")
+            await self.send("approve" if command == "edit" else "say", text=line)
+        else:
+            await self.send(command)
+
+    async def _instruct(self):
+        if status := self.scene.status.participant and self.scene.status:
+            command, arguments = self.random.choice(
+                [("note", {}), ("note", {"key": "mood"}), ("steer", {}), ("steer", {"keep": True})]
+            )
+            await self.send(command, text=self._mark("n"), **arguments)
+            assert status.participant == f"P{self.visitor}"
+
+    async def _fault(self):
+        robot = self.scene.robot
+        if self.random.random() < 0.5:
+            self._model_is_ill = not self._model_is_ill
+        elif robot.connected:
+            self.story.append(f"{now():.2f} disconnect")
+            robot.disconnect()
+        else:
+            self.story.append(f"{now():.2f} connect")
+            robot.connect()
+
+    async def _show(self):
+        self.scene.sight.show(f"scene {next(self._numbers)}")
+
+    async def _recover(self):
+        """The faults end and the operator lets go. Then someone is heard, and shows things."""
+        scene, self._model_is_ill = self.scene, False
+        await asyncio.gather(*self._speaking)
+        if not scene.robot.connected:
+            scene.robot.connect()
+        await self.send("resume")
+        await self.send("microphone", microphone="automatic")
+        await self.send("mode", mode="automatic")
+        async with asyncio.timeout(120):
+            await scene.controller.settled(or_approval=True)
+        if scene.status.visit is None or scene.status.state == "approval":
+            self.visitor += 1
+            await self.send("new_visit", participant=f"P{self.visitor}")
+            await self.send("consent")
+        await asyncio.sleep(25)
+        self.listening_at_last = scene.robot.listening or scene.status.visit is None
+        self.summarised_at_last = scene.status.visit is None
+        summaries = len(scene.model.summaries)
+        for _ in range(14):
+            await self._show()
+            await asyncio.sleep(0.5)
+        await asyncio.sleep(3)
+        self.summarised_at_last |= len(scene.model.summaries) > summaries or not scene.status.visit
