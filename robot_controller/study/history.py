@@ -12,6 +12,8 @@ from robot_controller.study.enrolment import Bookmark
 
 MAX_MEMORY_CHARACTERS = 100_000
 MAX_NOTES = 2000
+_RECENT_SESSIONS = 9
+"""With the first, these are remembered. More would leave too little room for any of them."""
 _UNITS = (("month", 2_629_800), ("week", 604_800), ("day", 86_400), ("hour", 3600), ("minute", 60))
 _INTRODUCTION = (
     "You have met this person before. Below are your notes: use them where they fit, as a friend "
@@ -83,8 +85,12 @@ class History(BaseModel):
         self.attempts = [a for a in self.attempts if a.counts and a.visit != attempt.visit]
         self.attempts.append(attempt.model_copy(update={"notes": notes}))
         for each in self.attempts:
-            passed = attempt.counts and each.session != attempt.session
-            if not each.remembered and (passed or attempt.ended == "limit"):
+            since = attempt.session - each.session if attempt.counts else 0
+            if each.remembered:
+                is_spent = each.session > 1 and since >= _RECENT_SESSIONS
+            else:
+                is_spent = since != 0 or attempt.ended == "limit"
+            if is_spent:
                 each.notes = []
 
     def withdraw(self, visit: str) -> None:
@@ -112,8 +118,8 @@ class History(BaseModel):
         notes = self._told(told, tokens, corrected=remember)
         if not (told or notes):
             return ""
-        began = {each.session: each.time for each in told}
-        ages = [f"Session {n} was {_ago(now - began[n])}." for n in sorted(began)[-10:]]
+        began = {each.session: each.time for each in told if each.notes or each is told[-1]}
+        ages = [f"Session {number} was {_ago(now - began[number])}." for number in began]
         state = [f"This is session {session}.", *ages, *([_RESUMED] if resume else [])]
         return "\n".join(filter(None, [_INTRODUCTION, " ".join(state), notes]))
 

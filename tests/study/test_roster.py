@@ -277,6 +277,14 @@ async def test_long_sessions_are_cut_to_the_budget_and_keep_their_start_and_end(
     assert all(f"Fact {session}.{turn}." in memory for session in range(3) for turn in (0, 99))
 
 
+async def test_of_many_sessions_the_first_and_the_latest_nine_are_remembered(tmp_path):
+    async with Desk(tmp_path, "", {"remember": True}).open() as desk:
+        for session in range(1, 13):
+            await desk.visit("P1", f"Day {session}.")
+        memory = await desk.roster.memory_of("P1")
+    assert [n for n in range(1, 13) if f"Day {n}." not in memory] == [2, 3]
+
+
 async def test_a_session_that_was_cut_off_is_resumed_or_repeated(tmp_path):
     def restarted():
         return Desk(tmp_path, study={"within": True}, phases=[{"name": "talk"}]).open()
