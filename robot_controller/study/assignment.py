@@ -24,7 +24,7 @@ from robot_controller.records.folder import (
     replacing,
     same_id,
 )
-from robot_controller.study.design import Group, draw, groups_of
+from robot_controller.study.design import Group, draw
 from robot_controller.study.history import History
 
 T = TypeVar("T")
@@ -125,16 +125,3 @@ def _group_in(path: Path) -> Group:
         raise CommandError(
             f"{path} is damaged. Delete it, and name that participant's condition again."
         ) from None
-
-
-class Roster:
-    """Assigns conditions alone, for a caller that does not use `roster.Roster` yet."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._register, self._groups = Register(settings), groups_of(settings)
-
-    async def assign(self, participant: str, condition: str | None) -> str | None:
-        if not self._groups:
-            return None
-        groups = [(condition,)] if condition else self._groups
-        return (await self._register.do(lambda: self._register.assign(participant, groups)))[0]
