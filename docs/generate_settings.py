@@ -52,7 +52,8 @@ def table(section):
     meanings = docstrings(section)
     yield from ("", "| Key | Default | Meaning |", "|---|---|---|")
     for key, field in section.model_fields.items():
-        default = to_jsonable_python(field.get_default(call_default_factory=True))
+        given = None if field.is_required() else field.get_default(call_default_factory=True)
+        default = to_jsonable_python(given)
         shown = "" if default is None else f"`{json.dumps(default)}`"
         meaning = meanings[key].replace("|", r"\|")
         choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()

@@ -165,7 +165,7 @@ async def test_a_condition_overrides_the_settings():
     assert scene.shown().pictures == []
 
 
-@pytest.mark.parametrize("limit", [{"max_turns": 2}, {"max_seconds": 503}])
+@pytest.mark.parametrize("limit", [{"max_turns": 3}, {"max_seconds": 510}])
 async def test_a_participants_visit_ends_only_by_its_limit(limit):
     async with rehearsal(
         study={"opening": "Welcome.", "closing": "Thank you.", "reprompt": False, **limit}
@@ -178,7 +178,8 @@ async def test_a_participants_visit_ends_only_by_its_limit(limit):
         await asyncio.sleep(495)
         await scene.turn("I am back")
         await scene.turn("Is it over")
-    assert [turn.spoken for turn in scene.turns] == ["Welcome.", REPLY, REPLY, "Thank you."]
+        await scene.turn("Hello again")
+    assert [turn.spoken for turn in scene.turns] == ["Welcome.", *[REPLY] * 3, "Thank you."]
     assert scene.of(VisitEnded)[-1].reason == "limit"
 
 

@@ -1,0 +1,32 @@
+"""Plays a day at a front desk, and counts who was answered and whether any words were mixed."""
+
+import argparse
+import asyncio
+import contextlib
+import tempfile
+
+import looptime
+
+from tests.support.day import Day
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parties", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=1)
+    arguments = parser.parse_args()
+    day = Day(arguments.seed)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        asyncio.Runner(loop_factory=lambda: looptime.new_event_loop(noop_cycles=2)) as runner,
+    ):
+        runner.run(day.play(arguments.parties))
+    print(f"{arguments.parties} parties ({dict(day.kinds)}) in {day.visits} visits")
+    print(f"Prompts with two parties' words: {len(day.mixed_prompts)}", *day.mixed_prompts[:5])
+    for name, marks in ("for the robot", day.meant), ("side talk", day.others), ("far", day.far):
+        print(f"Answered, {name}: {day.answered(marks)} of {len(marks)}")
+
+
+if __name__ == "__main__":
+    main()
