@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol, Self
 
 from robot_controller.attachments.base import Document
 from robot_controller.attachments.loader import Loader
+from robot_controller.audio.voices import OwnVoices
 from robot_controller.commands import Attach, Command
 from robot_controller.concurrency import BackOff, in_background, now, wait_at_most
 from robot_controller.config.settings import Settings
@@ -63,10 +64,9 @@ class Controller:
     ) -> None:
         self.settings = settings
         self.events = bus = EventBus()
-        if robot is None:
-            robot = (
-                ConsoleRobot() if settings.robot.api == "console" else Furhat(settings.robot, bus)
-            )
+        if robot is None and settings.robot.api == "console":
+            robot = ConsoleRobot()
+        robot = robot or Furhat(settings.robot, bus, voices=OwnVoices(settings, bus))
         self.eyes = eyes = Eyes(
             settings.camera, robot, bus, sees_ahead=settings.model.sees_ahead, camera=camera
         )

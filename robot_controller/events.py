@@ -241,6 +241,10 @@ class TurnFinished(Event):
     say_id: str | None = field(default=None, metadata=_PERSONAL)
     pages: Mapping[str, tuple[int, ...]] = field(default_factory=dict, metadata=_PERSONAL)
     """By file name, the pages in the prompt, of the files that did not fit whole."""
+    situation: tuple[str, ...] = field(default=(), metadata=_PERSONAL)
+    background: str = field(default="", metadata=_PERSONAL)
+    actions: tuple[str, ...] = ()
+    """These three are what the reply was briefed with, so that it can be replayed."""
 
 
 @dataclass(frozen=True)

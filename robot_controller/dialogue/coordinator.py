@@ -24,7 +24,7 @@ from robot_controller.text.words import words_of
 from robot_controller.vision.base import Keyframe, Sight
 
 _TICK = 0.5
-_JUST_ASKED = 5.0
+_JUST_ASKED = 4.0
 """Seconds after the robot's question within which a voice is taken to answer it."""
 
 
@@ -282,7 +282,7 @@ class Coordinator:
             lifecycle.instructions.steering,
             tuple(sorted(self.playback.abilities.gestures)),
             lifecycle.by_appointment,
-            visit.progress.position(visit.elapsed) if visit else None,
+            visit.position if visit else None,
             visit.progress.question if visit else None,
             lifecycle.cut_off,
         )
@@ -304,6 +304,7 @@ class Coordinator:
             settings.turns.interruptions,
             tuple(tag for tag in listed if tag != language.tag and settings.visits.languages),
             settings.visits.phrases,
+            speech=settings.voice,
         )
         turn = visit.turns.current if visit else None
         over_speech = settings.turns.interruptions and self.playback.abilities.interruptible

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from robot_controller.config.dialogue import TurnSettings
-from robot_controller.events import Decision, Mode, TurnKind
+from robot_controller.events import Decision, Mode, Position, TurnKind
 from robot_controller.text.language import Language
 
 
@@ -35,6 +35,7 @@ class Words:
     entry: int = 0
     speaker: str | None = None
     wants_answer: bool = True
+    position: Position | None = None
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Turn:
     optional: bool = False
     """It is dropped if the visitor speaks first."""
     say_id: str | None = None
+    position: Position | None = None
     words: list[Words] = field(default_factory=list)
     thought: Thought | None = None
     stage: Literal["thinking", "approval", "playing", "stopping"] = "thinking"

@@ -8,6 +8,7 @@ from robot_controller.dialogue.playback import Speech
 from robot_controller.dialogue.reply import Reply
 from robot_controller.dialogue.turn import Turn
 from robot_controller.events import Position, Timings, TurnFinished
+from robot_controller.memory.persona import Briefing
 from robot_controller.models.base import Usage
 
 
@@ -22,6 +23,7 @@ def report(
     position: Position | None,
 ) -> TurnFinished:
     finished, prompt = reply and reply.finished, reply and reply.prompt
+    briefing = reply.briefing if reply else Briefing()
     speakers = {words.speaker for words in turn.words}
     return TurnFinished(
         visit=visit,
@@ -44,9 +46,12 @@ def report(
         heard_entries=tuple(words.entry for words in turn.words),
         speaker=speakers.pop() if len(speakers) == 1 else None,
         decision=turn.decision,
-        position=position,
+        position=turn.position or (turn.words[0].position if turn.words else position),
         say_id=turn.say_id,
         pages={document.name: shown.pages for document, shown in prompt.abridged} if prompt else {},
+        situation=briefing.situation,
+        background=briefing.background,
+        actions=tuple(briefing.actions),
     )
 
 

@@ -28,6 +28,7 @@ from robot_controller.events import (
     EndReason,
     Hearing,
     Notice,
+    Position,
     ReplyProposed,
     TimelineChanged,
     VisitEnded,
@@ -122,6 +123,10 @@ class Visit:
         """Its seconds so far, without those in which the robot was paused or away."""
         return self._elapsed + (now() - self._clock_read_at) * self._clock_runs
 
+    @property
+    def position(self) -> Position | None:
+        return self.progress.position(self.elapsed)
+
     def advance(self) -> None:
         """Carry out all that is due. Nothing that it calls comes back to it."""
         lifecycle = self._services.lifecycle
@@ -174,7 +179,9 @@ class Visit:
                 self.turns.not_understood(now())
         else:
             entry = self._remember(text, voice.label)
-            words = Words(text, stretch.began, stretch.ended, entry, voice.label, for_robot)
+            words = Words(
+                text, stretch.began, stretch.ended, entry, voice.label, for_robot, self.position
+            )
             (self.turns.late_words if stretch.late else self.turns.final)(words, now())
         self._show_hearing("" if stretch.final else text)
 
@@ -185,7 +192,9 @@ class Visit:
 
     def type(self, text: str) -> None:
         self._open_turn(text, now())
-        self.turns.typed(Words(text, None, now(), self._remember(text, None)))
+        self.turns.typed(
+            Words(text, None, now(), self._remember(text, None), position=self.position)
+        )
 
     def see(self, view: Keyframe | Blind, *, since: float | None = None) -> None:
         """Frames from before the visit, or before `since`, are not its own."""
@@ -211,7 +220,7 @@ class Visit:
         for step in steps:
             match step:
                 case Line(text):
-                    self.turns.queue(Turn("line", now(), text))
+                    self.turns.queue(Turn("line", now(), text, position=self.position))
                 case Enter():
                     self._enter(step)
                 case Finish():
@@ -341,11 +350,15 @@ class Visit:
         requests, self._requests = self._requests, 0
         if reply:
             requests, self._requests = requests + reply.requests, -reply.requests
-        position = self.progress.position(self.elapsed)
         event = report(
-            turn, reply, speech, visit=self.id, number=self._turn_count, requests=requests,
-            position=position,
-        )  # fmt: skip
+            turn,
+            reply,
+            speech,
+            visit=self.id,
+            number=self._turn_count,
+            requests=requests,
+            position=self.position,
+        )
         self._services.bus.publish(event)
         wishes = reply.wishes if reply and turn.text is None and speech.completed else set()
         if reply and speech.spoken:

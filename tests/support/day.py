@@ -47,7 +47,9 @@ class Day:
 
     async def play(self, parties):
         model = ScriptedModel(self._reply)
-        async with SimulatedFurhat(remote_port=None, feed_port=None, quirks=QUIRKS, seed=self._seed) as self._furhat:
+        async with SimulatedFurhat(
+            remote_port=None, feed_port=None, quirks=QUIRKS, seed=self._seed
+        ) as self._furhat:
             robot = Furhat(self._furhat.settings("realtime"), EventBus())
             visits = {"languages": ["sv-SE", "de-DE"]}
             async with rehearsal(model, robot, visits=visits) as self.scene:
