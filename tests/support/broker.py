@@ -9,6 +9,7 @@ import getpass
 import json
 import os
 import queue
+import random
 import shutil
 import socket
 import subprocess
@@ -18,7 +19,7 @@ from pathlib import Path
 import aiomqtt
 from paho.mqtt import client as paho
 
-from tests.support.running import free_port, running, until
+from tests.support.running import running, until
 
 
 def _program(name):
@@ -31,12 +32,24 @@ def _run(name, *arguments, folder):
     subprocess.run([_program(name), *arguments], cwd=folder, check=True, capture_output=True)
 
 
+def _two_ports():
+    """Below the range of outgoing connections, one of which could take a port during a restart."""
+    with contextlib.ExitStack() as held:
+        ports = []
+        while len(ports) < 2:
+            port = random.SystemRandom().randrange(20_000, 32_000)
+            with contextlib.suppress(OSError):
+                held.enter_context(socket.create_server(("127.0.0.1", port)))
+                ports.append(port)
+        return ports
+
+
 class Mosquitto:
     """`port` has the guards that were asked for. `watch` uses a second port without any."""
 
     def __init__(self, folder, *, password=None, tls=False, client_certificate=False):
         self.folder = Path(folder)
-        self.port, self._open_port = free_port(), free_port()
+        self.port, self._open_port = _two_ports()
         self.settings = {"host": "127.0.0.1", "port": self.port}
         lines = [f"user {getpass.getuser()}", "per_listener_settings true", "set_tcp_nodelay true"]
         lines += ["max_queued_messages 100000"]
@@ -69,17 +82,19 @@ class Mosquitto:
         _run("openssl", *request.split(), *signer, folder=self.folder)
 
     def start(self):
-        self.process = subprocess.Popen(
-            [_program("mosquitto"), "-c", "mosquitto.conf"],
-            cwd=self.folder,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,  # so that job control cannot wake it when a test has frozen it
-        )
-        while self.process.poll() is None:
-            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
-                return
+        log = self.folder / "mosquitto.log"
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [_program("mosquitto"), "-c", "mosquitto.conf"],
+                cwd=self.folder,
+                stderr=output,
+                start_new_session=True,  # so that job control cannot wake it once it is frozen
+            )
+        # Its own word for it: an open port may be another program's, or a probe meeting itself.
+        while " running" not in log.read_text():
+            if self.process.poll() is not None:
+                raise RuntimeError(f"Mosquitto did not start: {log.read_text()}")
             time.sleep(0.02)
-        raise RuntimeError(f"Mosquitto did not start with {self.folder}/mosquitto.conf")
 
     def stop(self):
         self.process.kill()
