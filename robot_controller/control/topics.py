@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from robot_controller import events
 from robot_controller.events import Event
@@ -13,6 +13,9 @@ from robot_controller.events import Event
 STATUS = "status"
 COMMAND = "command"
 RESULT = "result"
+TOPICS = ("visit", "turn", "people", "tool", "notice")
+RETAINED_TOPICS = (STATUS, "state", *(f"health/{name}" for name in get_args(events.Component)))
+TRANSCRIPT_TOPICS = ("transcript", "transcript/hearing", "transcript/tool")
 _LOOKS_ENCODED = re.compile(r'-?\d+$|"')
 
 
@@ -34,11 +37,10 @@ OFFLINE = Outgoing(STATUS, "offline", retain=True)
 def messages_for(event: Event, *, transcripts: bool) -> Iterator[Outgoing]:
     """All that is personal goes under one topic, never retained, which a broker can guard."""
     if topic := _public_topic(event):
-        retain = isinstance(event, events.StatusChanged | events.HealthChanged)
         data = event.as_json(personal=False)
         if isinstance(event, events.TurnFinished):
             data["say_id"] = _as_sent(event.say_id)
-        yield Outgoing.of(topic, data, retain)
+        yield Outgoing.of(topic, data, topic in RETAINED_TOPICS)
     if transcripts and (fields := _transcript_fields(event)):
         data = event.as_json(personal=True)
         keys = ("type", "time", "visit", *fields)
