@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from robot_controller.attachments.index import Index
 from robot_controller.content import Part, Picture
@@ -14,6 +15,19 @@ class Page:
 
     number: int
     parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(part for part in self.parts if isinstance(part, str))
+
+
+class Match(NamedTuple):
+    """A place in a document that bears on a question."""
+
+    position: int
+    """Which page, counted from 0."""
+    offset: int
+    """Where in the page's text."""
 
 
 @dataclass(frozen=True, eq=False)

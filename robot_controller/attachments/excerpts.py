@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import chain
 
-from robot_controller.attachments.base import Document, Excerpt, Page
+from robot_controller.attachments.base import Document, Excerpt, Match, Page
+from robot_controller.attachments.index import stem_of
 from robot_controller.content import Part, estimate_tokens, pictures_in
 
 _QUERY_CHARACTERS = 600
@@ -40,8 +42,13 @@ _PAGE_REQUEST = re.compile(
 )
 
 
-def excerpt(document: Document, query: str, *, tokens: int, pictures: int) -> Excerpt:
-    """The whole document if it fits, or else the pages that bear on the end of `query`."""
+def excerpt(
+    document: Document, query: str, *, tokens: int, pictures: int, found: Sequence[Match] = ()
+) -> Excerpt:
+    """The whole document if it fits, or else the pages that bear on the end of `query`.
+
+    `found` has the pages that are closest in meaning, the best first.
+    """
     index = document.index
     if index.tokens <= tokens and index.pictures <= pictures:
         parts = tuple(part for page in document.pages for part in _labelled(document, page))
@@ -54,6 +61,10 @@ def excerpt(document: Document, query: str, *, tokens: int, pictures: int) -> Ex
     terms = index.known_terms(_PAGE_REQUEST.sub(" ", query))
     every_page = range(len(document.pages))
     asked, matching = _asked_for(query, len(every_page)), index.rank(terms)
+    if found:
+        # Words catch the names and numbers that meaning blurs, but mislead across languages.
+        closest = [match.position for match in found]
+        matching = [*closest[:1], *matching[:1], *closest[1:], *matching[1:2]]
     wanted = asked + matching
     if not wanted or 0 < index.text_tokens <= tokens:
         wanted += every_page
@@ -70,7 +81,8 @@ def excerpt(document: Document, query: str, *, tokens: int, pictures: int) -> Ex
         if estimate_tokens(shown) > room:
             if chosen:
                 break
-            shown = _passage(page, terms, room)
+            offsets = [match.offset for match in found if match.position == position]
+            shown = _passage(page.text, offsets, terms, room)
         if not shown:
             passed_over += 1
             if passed_over > _MOST_PAGES_PASSED_OVER:
@@ -131,14 +143,14 @@ def _without_spare_pictures(parts: Sequence[Part], tokens: int, pictures: int) -
     return [*kept, _PICTURES_LEFT_OUT] if kept and pictures_in(parts) else kept
 
 
-def _passage(page: Page, terms: Sequence[str], tokens: int) -> list[Part]:
-    """As much of a page's text as fits, around the rarest of the terms."""
-    text = "\n".join(part for part in page.parts if isinstance(part, str))
+def _passage(text: str, offsets: Sequence[int], terms: Sequence[str], tokens: int) -> list[Part]:
+    """As much of a text as fits, around the first offset or else the rarest of the terms."""
     size = 4 * tokens - 2 * len(_CUT.encode())
     if size <= 0:
         return []
     lowered = text.lower()
-    found = next((place for place in map(lowered.find, terms[:10]) if place >= 0), 0)
+    places = chain(offsets, (lowered.find(stem_of(term)) for term in terms[:10]))
+    found = next((place for place in places if place >= 0), 0)
     encoded = text.encode(errors="replace")
     middle = len(text[:found].encode(errors="replace"))
     start = max(0, min(middle - size // 3, len(encoded) - size))

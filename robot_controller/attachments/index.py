@@ -1,64 +1,37 @@
-"""Ranks a document's pages for a question, with BM25, in any script."""
+"""Ranks a document's pages by the words of a question, with SQLite's FTS5, in any script."""
 
-import math
-import re
+import sqlite3
 import unicodedata
-import zlib
-from array import array
-from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache
+import weakref
+from collections.abc import Sequence
+
+import regex
 
 from robot_controller.content import Part, estimate_tokens, pictures_in
 
-_SATURATION, _LENGTH_WEIGHT = 1.2, 0.75
 _STEM_LETTERS = 6
-_MOST_POSTINGS = 2000
+_MOST_TERMS = 40
 _SHARE_OF_BEST = 0.3
+_TABLE = f"""CREATE VIRTUAL TABLE pages USING fts5(text, content='', prefix={_STEM_LETTERS},
+    tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* M*'")"""
+_UNSPACED = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]+"
+)
+_OPTIONAL_MARKS = regex.compile("[\u00ad\u0591-\u05bd\u064b-\u065f]")
+_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 
 # Common in questions but rare in documents, so rarity alone would rank pages by them.
 _QUESTION_WORDS = frozenset(
-    re.findall(
-        r"\w+",
-        """a about an and any are as at be by can could describe did do document does explain file
-        for from give has have hello here hi how i in is it know look many me much my no of ok okay
-        on or page pdf please read s said say says see show slide so summarise summarize summary t
-        tell thank thanks that the there these they think this to us was we were what when where
-        which who why will with would yes you your""",
-    )
+    """a about an and any are as at be by can could describe did do document does explain file
+    for from give has have hello here hi how i in is it know look many me much my no of ok okay
+    on or page pdf please read s said say says see show slide so summarise summarize summary t
+    tell thank thanks that the there these they think this to us was we were what when where
+    which who why will with would yes you your""".split()
 )
 
 
-@cache
-def _word_pattern() -> re.Pattern[str]:
-    """A run of a script that has no spaces, or else a word, with any Indic vowel signs."""
-    unspaced = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-    return re.compile(f"([{unspaced}]+)|((?:[^\\W_{unspaced}]|[\u0900-\u0963\u0966-\u0dff])+)")
-
-
-def terms_of(text: str) -> Iterator[str]:
-    """Words and their stems, without case or accents; pairs of letters where words run on."""
-    plain = re.sub(
-        "[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065f]", "", unicodedata.normalize("NFKD", text)
-    )
-    for run, word in _word_pattern().findall(unicodedata.normalize("NFC", plain).casefold()):
-        if run:
-            yield from (run[start : start + 2] for start in range(max(1, len(run) - 1)))
-            yield from (letter for letter in run if letter >= "\u3400")
-        elif word not in _QUESTION_WORDS:
-            singular = word.removesuffix("s") if len(word) > 3 else word
-            yield singular
-            if len(singular) > _STEM_LETTERS and singular.isalpha():
-                yield singular[:_STEM_LETTERS]
-
-
-def _key(term: str) -> int:
-    return zlib.crc32(term.encode())
-
-
 class Index:
-    """Flat arrays, sorted by term: small, and quick to pass between processes."""
+    """A document's size and words. It is held in memory only."""
 
     def __init__(self, pages: Sequence[Sequence[Part]]) -> None:
         texts = [[part for part in page if isinstance(part, str)] for page in pages]
@@ -66,46 +39,56 @@ class Index:
         self.text_tokens = sum(map(estimate_tokens, texts))
         self.pictures = sum(len(pictures_in(page)) for page in pages)
         self._page_count = len(pages)
-
-        counts = [Counter(terms_of(" ".join(text))) if text else Counter() for text in texts]
-        usual_length = sum(count.total() for count in counts) / max(1, len(pages)) or 1
-        postings: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
-        for position, count in enumerate(counts):
-            length = 1 - _LENGTH_WEIGHT + _LENGTH_WEIGHT * count.total() / usual_length
-            for term, times in count.items():
-                postings[_key(term)].append((position, times / (times + _SATURATION * length)))
-
-        self._keys, self._starts = array("I", sorted(postings)), array("I", [0])
-        self._positions, self._weights = array("H"), array("f")
-        for key in self._keys:
-            for position, weight in postings[key]:
-                self._positions.append(position)
-                self._weights.append(weight)
-            self._starts.append(len(self._positions))
+        self._database = sqlite3.connect(":memory:", check_same_thread=False)
+        weakref.finalize(self, self._database.close)
+        with self._database:
+            self._database.execute(_TABLE)
+            self._database.executemany(
+                "INSERT INTO pages(rowid, text) VALUES (?, ?)",
+                enumerate(_spaced(" ".join(text)) for text in texts),
+            )
 
     def known_terms(self, query: str) -> list[str]:
-        """The terms of the query that the document has, the rarest first."""
-        spread = {term: len(self._postings(term)) for term in dict.fromkeys(terms_of(query))}
+        """Those of the query's last words that the document has, the rarest first."""
+        words = dict.fromkeys(reversed(_WORD.findall(_spaced(query).lower())))
+        terms = [word for word in words if word not in _QUESTION_WORDS][:_MOST_TERMS]
+        spread = {term: self._pages_with(term) for term in terms}
         return sorted(filter(spread.get, spread), key=spread.__getitem__)
 
     def rank(self, terms: Sequence[str]) -> list[int]:
         """The positions of the pages that bear on `known_terms`, the best first."""
-        scores: defaultdict[int, float] = defaultdict(float)
-        seen = 0
-        for postings in map(self._postings, terms):
-            if len(postings) == self._page_count or seen > _MOST_POSTINGS:
-                break
-            seen += len(postings)
-            rarity = math.log(1 + (self._page_count - len(postings) + 0.5) / (len(postings) + 0.5))
-            for posting in postings:
-                scores[self._positions[posting]] += rarity * self._weights[posting]
-        least = max(scores.values(), default=0) * _SHARE_OF_BEST
-        good = [position for position, score in scores.items() if score >= least]
-        return sorted(good, key=scores.__getitem__, reverse=True)
+        telling = [term for term in terms if self._pages_with(term) < self._page_count]
+        if not telling:
+            return []
+        scores = self._database.execute(
+            "SELECT rowid, -rank FROM pages(?) ORDER BY rank", [" OR ".join(map(_query, telling))]
+        ).fetchall()
+        return [position for position, score in scores if score >= scores[0][1] * _SHARE_OF_BEST]
 
-    def _postings(self, term: str) -> range:
-        key = _key(term)
-        place = bisect_left(self._keys, key)
-        if place == len(self._keys) or self._keys[place] != key:
-            return range(0)
-        return range(self._starts[place], self._starts[place + 1])
+    def _pages_with(self, term: str) -> int:
+        found = self._database.execute("SELECT count(*) FROM pages(?)", [_query(term)])
+        return int(found.fetchone()[0])
+
+
+def stem_of(term: str) -> str:
+    return term.removesuffix("s")[:_STEM_LETTERS]
+
+
+def _query(term: str) -> str:
+    """FTS5 stems only English, so a long word also matches by its start."""
+    is_long = len(term) >= _STEM_LETTERS and term.isalpha()
+    return f'"{term}" OR "{term[:_STEM_LETTERS]}"*' if is_long else f'"{term}"'
+
+
+def _spaced(text: str) -> str:
+    """FTS5 splits at spaces, so scripts that have none are cut into pairs of letters."""
+
+    def pairs(found: regex.Match[str]) -> str:
+        run = found[0]
+        pieces = [run[start : start + 2] for start in range(max(1, len(run) - 1))]
+        return " ".join(["", *pieces, *(letter for letter in run if letter >= "\u3400"), ""])
+
+    if text.isascii():
+        return text
+    text = unicodedata.normalize("NFKC", text.encode(errors="replace").decode())
+    return _UNSPACED.sub(pairs, _OPTIONAL_MARKS.sub("", text))

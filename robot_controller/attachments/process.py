@@ -16,7 +16,20 @@ from robot_controller.attachments import limits, worker
 from robot_controller.attachments.base import Document, Unreadable
 
 
+def start_worker(module: str) -> subprocess.Popen[bytes]:
+    """Runs a module's `main` in a new interpreter, with pipes to and from it."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", f"from {module} import main; main()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+    )
+
+
 class ReadingProcess:
+    """The process that reads one file."""
+
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._killed = False
@@ -31,6 +44,7 @@ class ReadingProcess:
         finally:
             deadline.cancel()
         if isinstance(answer, Document):
+            answer.index  # noqa: B018 - built here, off the event loop
             return answer
         if answer is None and self._killed:
             raise Unreadable("reading it took too long. Attach a smaller or simpler file.")
@@ -44,13 +58,7 @@ class ReadingProcess:
 
     def _ask(self, make_job: Callable[[], worker.Job]) -> Document | str | None:
         try:
-            self._process = process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {worker.__name__} import main; main()"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            )
+            self._process = process = start_worker(worker.__name__)
         except OSError as error:
             return f"no process could be started to read it: {error.strerror}."
         assert process.stdin and process.stdout

@@ -6,6 +6,7 @@ import pickle
 import sys
 import threading
 from contextlib import suppress
+from io import BufferedReader, BufferedWriter
 from typing import NamedTuple
 
 from robot_controller.attachments import limits
@@ -22,20 +23,23 @@ class Job(NamedTuple):
 def main() -> None:
     from robot_controller.attachments.reading import read_document
 
-    # Private copies of the pipes, so that a library that prints cannot garble the answer.
+    requests, answers = private_pipes()
+    job: Job = pickle.load(requests)
+    _restrain(requests.fileno())
+    try:
+        pickle.dump(read_document(*job), answers)
+    except Unreadable as error:
+        pickle.dump(str(error), answers)
+    answers.flush()
+
+
+def private_pipes() -> tuple[BufferedReader, BufferedWriter]:
+    """Takes over standard input and output, so that a library that prints garbles no answer."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
-    job: Job = pickle.load(requests)
-    _restrain(requests.fileno())
-    try:
-        document = read_document(*job)
-        document.index  # noqa: B018 - built here, it travels with the document
-        pickle.dump(document, answers)
-    except Unreadable as error:
-        pickle.dump(str(error), answers)
-    answers.flush()
+    return requests, answers
 
 
 def _restrain(requests: int) -> None:

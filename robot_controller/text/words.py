@@ -13,4 +13,4 @@ WORD = regex.compile(
 
 
 def words_of(text: str) -> tuple[str, ...]:
-    return tuple(regex.sub("['’]", "", word.casefold()) for word in WORD.findall(text))
+    return tuple(" ".join(WORD.findall(text)).casefold().replace("'", "").replace("’", "").split())

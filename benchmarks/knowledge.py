@@ -1,0 +1,86 @@
+"""Whether the right page of a guide reaches the prompt, and what finding it costs.
+
+python -m benchmarks.knowledge [--questions tuning] [--pages 400] [--search words]
+
+The guide and its questions are model-written and model-labelled. A longer guide is the same one
+repeated, so it is only timed.
+"""
+
+import argparse
+import asyncio
+import os
+import statistics
+import tempfile
+import time
+import tomllib
+from pathlib import Path
+
+from robot_controller.attachments.embedders import embedder_for
+from robot_controller.attachments.excerpts import excerpt
+from robot_controller.attachments.knowledge import Knowledge
+from robot_controller.attachments.loader import Loader
+from robot_controller.attachments.search import Search
+from robot_controller.concurrency import in_background
+from robot_controller.config.settings import Settings
+from robot_controller.content import estimate_tokens
+
+MUSEUM = Path(__file__).parent / "museum"
+PAGES = ["## " + page for page in (MUSEUM / "guide.md").read_text("utf-8").split("## ")[1:]]
+QUESTIONS = tomllib.loads((MUSEUM / "questions.toml").read_text("utf-8"))
+
+
+async def measure(settings: Settings, pages: int, questions: dict[str, int]) -> dict[str, float]:
+    """Each question is the first of a visit, so nothing is remembered between them."""
+    text = "\f".join(PAGES[number % len(PAGES)] for number in range(pages))
+    guide = await Loader(settings.attachments).read("guide.md", text.encode())
+    embedder = embedder_for(settings)
+    knowledge = Knowledge(settings, embedder, print)
+    budget = settings.memory.document_budget
+    shown, first, seconds, tokens = [], [], [], []
+    async with in_background(knowledge.run()):
+        start = time.perf_counter()
+        knowledge.learn(guide)
+        while embedder and not knowledge.meanings_of(guide):
+            await asyncio.sleep(0.05)
+        ready = time.perf_counter() - start
+        for question, page in questions.items():
+            start = time.perf_counter()
+            found = (await Search(knowledge).find([guide], question, budget)).get(guide, ())
+            part = excerpt(guide, question, tokens=budget, pictures=4, found=found)
+            seconds.append(time.perf_counter() - start)
+            tokens.append(estimate_tokens(part.parts))
+            shown.append(page in part.pages)
+            best = excerpt(guide, question, tokens=100, pictures=0, found=found)
+            first.append(best.pages == (page,))
+    scores = {
+        "% in the prompt": 100 * statistics.mean(shown),
+        "% first": 100 * statistics.mean(first),
+    }
+    return (scores if pages == len(PAGES) else {}) | {
+        "tokens shown": statistics.mean(tokens),
+        "ms median": 1000 * statistics.median(seconds),
+        "ms worst": 1000 * max(seconds),
+        "s until indexed": ready,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--questions", choices=list(QUESTIONS), default="held_out")
+    parser.add_argument("--pages", type=int, default=len(PAGES))
+    parser.add_argument("--search", default="local")
+    parser.add_argument("--embedding-model")
+    parser.add_argument("--embedding-url")
+    options = vars(parser.parse_args())
+    pages, questions = options.pop("pages"), QUESTIONS[options.pop("questions")]
+    with tempfile.TemporaryDirectory() as cache:
+        # The model stays where it is, but the first run must find no vectors (on Linux).
+        os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
+        os.environ["XDG_CACHE_HOME"] = cache
+        for run in ("first start", "restart"):
+            figures = asyncio.run(measure(Settings(attachments=options), pages, questions))
+            print(f"{run}:", ", ".join(f"{value:.1f} {name}" for name, value in figures.items()))
+
+
+if __name__ == "__main__":
+    main()
