@@ -183,6 +183,19 @@ class Instructions(_Line):
 
 
 @dataclass(kw_only=True)
+class Situation(_Line):
+    type: Literal["situation"] = "situation"
+    notes: list[str]
+    actions: list[str]
+
+
+@dataclass(kw_only=True)
+class Background(_Line):
+    type: Literal["background"] = "background"
+    text: str
+
+
+@dataclass(kw_only=True)
 class Sentence(_Line):
     type: Literal["sentence"] = "sentence"
     filler: bool
@@ -254,6 +267,7 @@ class Lost(_Line):
 Line = (
     Start | End | Turn | Call | Entry | Forgotten | Instructions | Sentence | Proposal | Action
     | Marker | State | Controls | Health | Notice | Lost | Hearing | Tool | Phase | People
+    | Situation | Background
 )  # fmt: skip
 
 

@@ -9,20 +9,22 @@ from robot_controller.concurrency import in_background, now
 from robot_controller.config.settings import Settings
 from robot_controller.content import pictures_in
 from robot_controller.dialogue.reply import Reply
+from robot_controller.dialogue.responder import TextResponder
 from robot_controller.events import EventBus
 from robot_controller.memory.entries import Fact, Heard, Said, ToolUse
 from robot_controller.memory.memory import Memory
-from robot_controller.memory.persona import Briefing, Persona
+from robot_controller.memory.persona import Persona
 from robot_controller.models.base import Model, ModelError
 from robot_controller.models.budget import Budget
 from robot_controller.models.factory import open_model
 from robot_controller.records import format as stored
 from robot_controller.records.reading import Record
+from robot_controller.records.rebriefing import Rebriefing
 from robot_controller.records.script import Cue, document_in, view_in
 from robot_controller.text.language import Language
+from robot_controller.text.words import SECONDS_A_WORD
 from robot_controller.vision.base import Blind
 
-_WORD_SECONDS = 0.32
 _SAME_MOMENT = 0.005
 _CONTACT_SECONDS = 10.0
 
@@ -36,7 +38,7 @@ class Answer:
     first_sentence: float | None = None
     prompt_tokens: int | None = None
     note: str | None = None
-    """A fault, or that the words were the operator's."""
+    """A fault, what the model asked for, such as `quiet`, or that the words were the operator's."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,11 @@ async def replay(
 ) -> None:
     """The history holds what was really said, to which the visitor replied, or `own_answers`."""
     bus, budget = EventBus(), Budget(settings.budget)
-    persona = Persona(settings.persona, tiny=settings.model.is_tiny)
     # No fallback, which would pass another model's answers off as this one's.
     model = summary_model = open_model(settings.model, None, budget, bus)
     if settings.summary_model and settings.summary_model != settings.model:
         summary_model = open_model(settings.summary_model, None, budget, bus, "summary_model")
-    player = _Player(record, settings, persona, model, Memory(settings, persona, summary_model))
+    player = _Player(record, settings, model, summary_model)
     async with AsyncExitStack() as running:
         for each in {model, summary_model}:
             await running.enter_async_context(in_background(each.run()))
@@ -83,13 +84,16 @@ async def _first_contact(bus: EventBus) -> None:
 
 class _Player:
     def __init__(
-        self, record: Record, settings: Settings, persona: Persona, model: Model, memory: Memory
+        self, record: Record, settings: Settings, model: Model, summary_model: Model
     ) -> None:
         self._record = record
         self._settings = settings
-        self._persona = persona
-        self._model = model
-        self._memory = memory
+        self._rebriefing = Rebriefing(record, settings)
+        persona = Persona(settings.persona, tiny=settings.model.is_tiny)
+        self._persona = persona = persona.filled(self._rebriefing.fill)
+        self._memory = Memory(settings, persona, summary_model, model=model)
+        # It is given no tools, so nothing that the visit did can be done again.
+        self._responder = TextResponder(model, persona, self._memory)
         self._attached: list[tuple[object, object]] = []
         self._hopeless = {"misconfigured", "over_budget", "unavailable"}
         """Faults that end the replay. An outage does so only if the model never answered."""
@@ -99,8 +103,9 @@ class _Player:
         language = Language.load(turn.language, self._settings)
         spoke_until = turn.speech_ended - self._record.started
         heard_at = spoke_until + turn.stages.turn_end
-        # When they began is not recorded, so it is reckoned from a usual pace.
-        began = spoke_until - _WORD_SECONDS * (turn.heard_words - 1)
+        began = spoke_until - SECONDS_A_WORD * (turn.heard_words - 1)
+        if turn.stages.speech_began is not None:
+            began = spoke_until + turn.stages.speech_began
         await self._show([entry for entry in cue.before if entry.at < began], turn)
         if turn.heard:
             memory.open_turn(began)
@@ -111,7 +116,11 @@ class _Player:
             memory.see(Blind())
         if turn.heard:
             memory.topics.mention(turn.heard, language.file_words, heard_at)
-            memory.timeline.add(Heard(turn.heard, turn.speaker, at=heard_at))
+        for text, speaker in cue.heard:
+            memory.timeline.add(Heard(text, speaker, at=heard_at))
+        for use in cue.tools:
+            call = (use.name or "", use.arguments or "", use.text or "")
+            memory.timeline.add(ToolUse(*call, at=heard_at))
 
         pair = Pair(turn, _recorded(cue), None)
         if turn.heard or turn.kind == "greeting":
@@ -137,9 +146,6 @@ class _Player:
             memory.see(view_in(self._record, entry))
         elif entry.kind == "fact":
             memory.timeline.add(Fact(entry.text or "", at=entry.at))
-        elif entry.kind == "tool_use":  # Replay has no tools, only what they once returned.
-            call = (entry.name or "", entry.arguments or "", entry.text or "")
-            memory.timeline.add(ToolUse(*call, at=entry.at))
         elif (entry.name, entry.pages) not in self._attached:  # Else a mention brought it back.
             self._attached.append((entry.name, entry.pages))
             document = document_in(self._record, entry)
@@ -155,15 +161,12 @@ class _Player:
             self._record.warn(f"A summary around turn {turn.turn} failed: {error}")
 
     async def _answer(self, cue: Cue, language: Language) -> Pair:
-        turn, controls, memory = cue.turn, cue.controls, self._memory
-        gestures = controls.gestures if controls and self._settings.expression.gestures else []
-        briefing = Briefing(language.name, gestures, controls.steering if controls else None)
-        ending = "" if turn.heard else self._persona.wording["greet"]
-        reply = Reply(self._model, self._persona, language, gestures)
+        turn = cue.turn
+        briefing = self._rebriefing.for_turn(cue, language, sees=self._memory.uses_vision)
+        reply = Reply(briefing, language, cue="" if turn.heard else self._persona.wording["greet"])
+        reply.wanted.set()
         asked = now()
-        await reply.generate(
-            lambda: memory.prompts.build(briefing, cue=ending), memory.limits, visit=None
-        )
+        await self._responder.respond(reply)
         if reply.error is None:
             self._hopeless = {"misconfigured", "over_budget"}
         elif reply.error.fault in self._hopeless:
@@ -171,11 +174,11 @@ class _Player:
         else:
             self._record.warn(f"Turn {turn.turn} failed: {reply.error}")
         answer = Answer(
-            " ".join([sentence.text async for sentence in reply.sentences()]).strip(),
+            reply.text,
             _between(asked, reply.first_token_at),
             _between(asked, reply.first_sentence_at),
             reply.finished.usage.prompt_tokens if reply.finished else None,
-            reply.error.fault if reply.error else None,
+            reply.error.fault if reply.error else " ".join(sorted(reply.wishes)) or None,
         )
         messages = reply.prompt.messages if reply.prompt else ()
         pictures = sum(len(pictures_in(message.parts)) for message in messages)

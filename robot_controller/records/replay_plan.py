@@ -67,6 +67,8 @@ class Plan:
             )
         if settings.memory.strategy != "none":
             caveats += _missing_frames(record, script)
+        if any(cue.tools for cue in script):
+            caveats.append("No tool is called. The model is shown what each returned at the time.")
         old = (record.condition, was.get("name"), start.settings.get("memory", {}).get("strategy"))
         new = (condition, settings.model.name, settings.memory.strategy)
         persona = flags.get("persona", {}).get("file")

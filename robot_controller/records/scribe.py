@@ -64,7 +64,6 @@ class Scribe:
         """The start of the visit, on the timeline's clock."""
         self._latest: dict[str, stored.Line] = {"phase": stored.Phase(time=0)}
         self._partial = ""
-        self._files: set[str] = set()
 
     def note(self, event: events.Event) -> Iterator[stored.Line | Picture]:
         """The lines and pictures to keep. Their times count on evenly, though the clock jumps."""
@@ -81,8 +80,8 @@ class Scribe:
         match event:
             case events.TurnFinished():
                 if event.prompt and self.start.keeps_text:
-                    system = "".join(p for p in event.prompt[0].parts if isinstance(p, str))
-                    yield from self._if_changed(stored.Instructions(time=time, text=system))
+                    for line in _briefing(event):
+                        yield from self._if_changed(line)
                 yield self._turn(event)
             case events.ModelCalled():
                 yield stored.Call(
@@ -130,7 +129,8 @@ class Scribe:
                 yield stored.Health(
                     time=time, component=event.component, ok=event.ok, detail=event.detail
                 )
-            case events.Notice() if self._is_ours(event):
+            # One about a file that names no visit may be about the last visitor's.
+            case events.Notice() if event.visit or event.subject is None:
                 yield stored.Notice(time=time, text=event.text, subject=self._kept(event.subject))
             case events.VisitEnded():
                 yield stored.End(
@@ -139,11 +139,6 @@ class Scribe:
 
     def _kept(self, personal: T) -> T | None:
         return personal if self.start.keeps_text else None
-
-    def _is_ours(self, notice: events.Notice) -> bool:
-        """One about a file may come late, and be about the last visitor's."""
-        named = getattr(notice, "visit", None)
-        return bool(named) or notice.subject is None or notice.subject in self._files
 
     def _status(self, event: events.StatusChanged) -> Iterator[stored.Line]:
         yield stored.State(time=event.time, state=event.state)
@@ -245,7 +240,6 @@ class Scribe:
                 line.reason = keyframe.reason
             case entries.Attachment(document=document):
                 line.name, line.file_kind = document.name, document.kind
-                self._files.add(document.name)
                 line.pages = [
                     [part if isinstance(part, str) else named(part) for part in page.parts]
                     for page in document.pages
@@ -261,6 +255,15 @@ class Scribe:
         yield line
         if self.start.keeps_frames:
             yield from pictures
+
+
+def _briefing(turn: events.TurnFinished) -> Iterator[stored.Line]:
+    """What its prompt held besides the timeline."""
+    system = "".join(part for part in turn.prompt[0].parts if isinstance(part, str))
+    yield stored.Instructions(time=turn.time, text=system)
+    yield stored.Situation(time=turn.time, notes=list(turn.situation), actions=list(turn.actions))
+    if turn.background:
+        yield stored.Background(time=turn.time, text=turn.background)
 
 
 def _tokens(usage: Usage) -> stored.Tokens:

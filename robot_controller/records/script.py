@@ -14,11 +14,17 @@ from robot_controller.vision.base import Blind, Keyframe, KeyframeReason
 @dataclass(frozen=True)
 class Cue:
     turn: stored.Turn
+    heard: list[tuple[str, str | None]]
+    """Each stretch of speech, with its speaker."""
+    tools: list[stored.Entry]
+    """Those that its reply used, with their results."""
     before: list[stored.Entry]
-    """Frames, facts, attachments and results of tools that were new to it."""
+    """Frames, facts and attachments that were new to it."""
     during: list[stored.Entry]
     """Those that came too late for it, while the robot thought or spoke."""
     controls: stored.Controls | None
+    situation: stored.Situation | None
+    background: str
     blind: bool
     """The camera had been lost or paused."""
     by_operator: bool
@@ -28,17 +34,27 @@ class Cue:
 def cues(record: Record) -> Iterator[Cue]:
     """A turn's line is written when it ends, so it follows entries that its reply never saw."""
     entries: list[stored.Entry] = []
+    tools: list[stored.Entry] = []
+    speech: dict[int, tuple[str, str | None]] = {}
     changes: list[stored.Controls] = []
-    controls = None
+    controls, situation, background = None, None, ""
     frames: set[int] = set()
     typed: list[str] = []
-    for line in with_unanswered(record.lines(*NEEDED)):
+    for line in with_unanswered(record.lines(*NEEDED, stored.Situation, stored.Background)):
         match line:
-            case stored.Entry(kind="frame" | "fact" | "attachment" | "tool_use"):
+            case stored.Entry(kind="frame" | "fact" | "attachment"):
                 entries.append(line)
                 frames |= {line.id} if line.kind == "frame" else set()
+            case stored.Entry(kind="tool_use"):
+                tools.append(line)
+            case stored.Entry(kind="heard", text=str(text)):
+                speech[line.id] = (text, line.speaker)
             case stored.Controls():
                 changes.append(line)
+            case stored.Situation():
+                situation = line
+            case stored.Background():
+                background = line.text
             case stored.Action(command="approve" | "say", ok=True, arguments={"text": str(text)}):
                 typed.append(" ".join(text.split()))
             case stored.Turn():
@@ -47,11 +63,22 @@ def cues(record: Record) -> Iterator[Cue]:
                     controls = changes.pop(0)
                 # Ids grow with time, and tell exactly how far a prompt reached.
                 count = sum(e.id <= max(line.saw) if line.saw else e.time <= asked for e in entries)
-                blind = bool(line.saw) and frames.isdisjoint(line.saw)
-                by_operator = line.kind == "operator" or line.decision == "edited"
-                by_operator |= line.spoken in typed
-                yield Cue(line, entries[:count], entries[count:], controls, blind, by_operator)
-                entries, typed = [], []
+                heard = [speech[id] for id in line.heard_entries or () if id in speech]
+                yield Cue(
+                    line,
+                    heard or ([(line.heard, line.speaker)] if line.heard else []),
+                    tools,
+                    entries[:count],
+                    entries[count:],
+                    controls,
+                    situation,
+                    background,
+                    blind=bool(line.saw) and frames.isdisjoint(line.saw),
+                    by_operator=line.kind == "operator"
+                    or line.decision == "edited"
+                    or line.spoken in typed,
+                )
+                entries, tools, typed = [], [], []
 
 
 def view_in(record: Record, frame: stored.Entry) -> Keyframe | Blind:

@@ -24,6 +24,10 @@ _TOLERANCE = 0.04
 _CATCHING_UP = 3.0
 """Seconds for which sound must go on arriving late, before what is missing counts as lost."""
 _LONGEST_STALL = 15.0
+_NO_SOUND = (
+    "The robot sends no sound to record. Check its connection and, on the Remote API, that its "
+    "audio feed is turned on."
+)
 
 SoundSource = Callable[[int], AsyncGenerator[Sound, None]]
 
@@ -107,7 +111,7 @@ async def record_sound(
                     keep(stretch)
                 if now() - heard_at > SILENT_SECONDS and warned_of != heard_at:
                     warned_of = heard_at
-                    warn("The robot sends no sound to record. That needs its Realtime API.")
+                    warn(_NO_SOUND)
     finally:
         for stretch in aligner.take(float("inf")):
             keep(stretch)

@@ -119,12 +119,12 @@ class _Others:
             case stored.Marker():
                 yield Row(time, "Marker", line.text)
             case stored.Action() if not (line.command == "hear" and line.ok):
-                text, details = described(line)
-                order = _joined(": ", line.command.replace("_", " "), text)
+                words, details = described(line)
+                order = _joined(": ", line.command.replace("_", " "), words)
                 aside = _joined(" · ", details, decision, not line.ok and "refused")
                 yield Row(time, "Operator", order, aside)
             case stored.Proposal():
-                yield Row(time, "Proposed", line.text)
+                yield Row(time, "Proposed", line.text, " · ".join(line.calls or ()))
             case stored.Phase() if line.phase and (line.phase, line.question) != self._place:
                 self._place = (line.phase, line.question)
                 question = line.question is not None and f"question {line.question}"

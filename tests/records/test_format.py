@@ -65,7 +65,7 @@ def sample_events():
         changed(8, frame("blue", 8.0, id=4)),
         changed(9, entries.SceneNote("Someone holds a red card.", at=0.1, id=5), 1),
         changed(10, entries.Attachment(leaflet, at=10.0, id=6)),
-        events.Notice("It is too long to show whole.", "leaflet.pdf", time=T0 + 10),
+        events.Notice("It is too long to show whole.", "leaflet.pdf", visit, time=T0 + 10),
         changed(12.7, entries.Heard("Och den här?", at=12.7, id=7)),
         called(visit, time=T0 + 13),
         events.ReplyProposed(visit, 41, "Den är grön.", time=T0 + 13),

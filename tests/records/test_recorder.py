@@ -10,9 +10,8 @@ import time
 import pytest
 
 from robot_controller import events
-from robot_controller.attachments.base import Document
 from robot_controller.content import Message
-from robot_controller.memory.entries import Attachment, Heard
+from robot_controller.memory.entries import Heard
 from robot_controller.records import record_file, store
 from robot_controller.records.erasure import erase
 from robot_controller.records.folder import Folder
@@ -106,8 +105,7 @@ def talkative(participant):
         events.TimelineChanged(visit, frame("red")),
         events.ReplyProposed(visit, 1, "SAID", ("SAID",)),
         events.Speaking(visit, "SAID"),
-        events.TimelineChanged(visit, Attachment(Document("SAID", "text", ()), at=0)),
-        events.Notice("Too long.", "SAID"),
+        events.Notice("Too long.", "SAID", visit),
         events.ToolCalled(visit, "book", True, 0.1, "SAID", "SAID"),
         status(visit, position=events.Position("warm-up"), question="SAID"),
         command(visit, "marker", {"text": "SAID"}),
@@ -118,6 +116,8 @@ def talkative(participant):
             spoken="SAID",
             prompt=(Message("system", ("SAID",)),),
             say_id="SAID",
+            situation=("SAID",),
+            background="SAID",
             pages={"SAID": (1,)},
         ),
     ]

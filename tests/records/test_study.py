@@ -109,9 +109,11 @@ async def test_forty_participants_in_three_conditions_with_a_kill_in_the_middle(
 
     for number, participant in enumerate(PARTICIPANTS):
         answers = [f"You said {words(number, turn)}." for turn in range(3)]
-        before_kill = ["Welcome.", *answers[:2]] if number == KILLED_DURING else []
+        before_kill = ["Welcome.", *answers[:2], ""] if number == KILLED_DURING else []
         spoken = [row["spoken"] for row in rows if row["participant"] == participant]
         assert spoken == [*before_kill, "Welcome.", *answers, "Goodbye."]
+    unanswered = [row["heard"] for row in rows if row["outcome"] == "unanswered"]
+    assert unanswered == [words(KILLED_DURING, 2)]
 
     assert len(calls) == 40 * 3 + 3
     for call in calls:
