@@ -137,13 +137,14 @@ class Progress:
             return []
         if guided_at is None:
             guided_at = max(self._ticked_at, self._stop_began)
+        ends = (goal_met and self.has_goal) or self._is_spent(guided_at, turns=1)
         self._turns += 1
         self._answer_due = math.inf
         if guided_at < self._stop_began:  # The operator moved on during it.
             return self._finish() if self._visit_is_spent(guided_at) else []
         self._phase_turns += 1
         self._stop_turns += 1
-        if not (self._is_spent(guided_at) or (goal_met and self.has_goal)):
+        if not ends:
             return []
         if self._lead_in(following := self._following(guided_at)):
             steps = self._go_to(following, at)

@@ -1,9 +1,8 @@
+import random
 import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from robot_controller.config.settings import Settings
 from robot_controller.errors import CommandError
@@ -148,27 +147,34 @@ def test_it_imports_nothing_that_reaches_a_disk_or_a_network():
     assert not {"aiohttp", "openai", "robot_controller.study.assignment"} & set(modules)
 
 
-PHASES = st.fixed_dictionaries(
-    {"say": st.just("A line.")},
-    optional={
-        "turns": st.integers(1, 4),
-        "seconds": st.integers(1, 40),
-        "until": st.just("done"),
-        "questions": st.integers(1, 3).map(lambda count: [f"{n + 1}?" for n in range(count)]),
-        "follow_ups": st.integers(0, 2),
-    },
-) | st.just({"say": "A line.", "turns": 0})
-LIMITS = st.fixed_dictionaries(
-    {}, optional={"max_turns": st.integers(1, 9), "max_seconds": st.integers(1, 99)}
-)
-MOVES = st.tuples(
-    st.sampled_from(["turn"] * 4 + ["goal", "tick", "tick", "next", "back"]), st.integers(1, 12)
-)
+def some_of(chance, **options):
+    return {key: value for key, value in options.items() if chance.random() < 0.5}
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
-@given(st.lists(PHASES, min_size=1, max_size=4), LIMITS, st.lists(MOVES, min_size=10, max_size=40))
-def test_the_count_is_kept_and_the_model_is_told_the_truth(phases, limits, moves):
+def random_phase(chance):
+    if chance.random() < 0.15:
+        return {"say": "A line.", "turns": 0}
+    return {"say": "A line.", "follow_ups": chance.randint(0, 2)} | some_of(
+        chance,
+        turns=chance.randint(1, 4),
+        seconds=chance.randint(1, 40),
+        until="done",
+        questions=[f"{n + 1}?" for n in range(chance.randint(1, 3))],
+    )
+
+
+def test_the_count_is_kept_and_the_model_is_told_the_truth():
+    for seed in range(1000):
+        chance = random.Random(seed)
+        phases = [random_phase(chance) for _ in range(chance.randint(1, 5))]
+        limits = some_of(
+            chance, max_turns=chance.randint(1, 20), max_seconds=chance.randint(1, 200)
+        )
+        kinds = chance.choices(["turn", "goal", "tick", "next", "back"], [4, 2, 2, 1, 1], k=40)
+        walk(phases, limits, [(kind, chance.randint(1, 12)) for kind in kinds])
+
+
+def walk(phases, limits, moves):
     run = progress(*(each | {"name": str(n)} for n, each in enumerate(phases)), **limits)
     steps, at, turns, turns_here = run.begin(), 0, 0, 0
     for move, seconds in moves:
