@@ -88,6 +88,14 @@ class Console:
     controller: Controller
     furhat: SimulatedFurhat
     model: ModelServer
+    running: contextlib.AsyncExitStack | None = None
+
+    async def restart(self):
+        """Stop the controller, and start another with its settings. The page stays open."""
+        await self.running.aclose()
+        await self.state_is("Offline")
+        self.controller = Controller(self.controller.settings)
+        await self.running.enter_async_context(self.controller)
 
     async def open(self):
         await self.controller.web.listening.wait()
@@ -128,7 +136,8 @@ async def open_console(**sections):
         browser_page() as page,
     ):
         settings = settings_for(model, **sections).model_copy(update={"robot": furhat.settings()})
-        async with Controller(settings) as controller:
-            console = Console(page, controller, furhat, model)
+        async with contextlib.AsyncExitStack() as running:
+            controller = await running.enter_async_context(Controller(settings))
+            console = Console(page, controller, furhat, model, running)
             await console.open()
             yield console

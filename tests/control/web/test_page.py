@@ -183,7 +183,7 @@ async def test_a_participant_is_started_asked_for_consent_and_ended():
         assert console.furhat.said == []
         await console.click("Consent given")
         await expect(page.locator("#log .said")).to_contain_text("Let us begin.")
-        await expect(page.locator("#visit > *")).to_have_text(["../007 Zoë", "b <i>"])
+        await expect(page.locator("#visit > *")).to_have_text(["../007 Zoë", "b <i>, session 1"])
 
         page.once("dialog", lambda dialog: dialog.dismiss())
         await console.click("End visit")
