@@ -20,7 +20,8 @@ def doctor(
         bool,
         typer.Option(
             "--robot",
-            help="Also try the robot's undocumented behaviours. It will speak, listen and move.",
+            help="Also time the robot, and try its undocumented behaviours. It will speak, and "
+            "ask you to say one sentence.",
         ),
     ] = False,
 ) -> None:

@@ -8,6 +8,7 @@ from robot_controller.service.doctor.findings import Check, Finding, Outcomes
 from robot_controller.service.doctor.models import model_checks
 from robot_controller.service.doctor.robot import RobotExamination
 from robot_controller.service.doctor.surroundings import surrounding_checks
+from robot_controller.service.doctor.voice import own_voice_check
 
 
 async def examine(
@@ -34,6 +35,7 @@ async def examine(
         yield Check("Settings", can_start(), 30, "Reading their files took too long.")
         robot = RobotExamination(settings)
         yield from robot.checks()
+        yield own_voice_check(settings, robot.api)
         yield camera_check(settings, robot.api, robot.virtual)
         yield from model_checks(settings)
         yield from surrounding_checks(settings)

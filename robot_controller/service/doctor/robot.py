@@ -1,5 +1,6 @@
 """Checks the robot's APIs, voice and face. Only `behaviour_check` makes it speak or move."""
 
+import contextlib
 from collections.abc import Iterator
 
 from robot_controller.config.settings import Settings
@@ -63,8 +64,8 @@ class RobotExamination:
         settings = self._settings
         variants = [settings, *map(settings.for_condition, settings.conditions)]
         async with open_connection(settings.robot, self.api) as connection:
-            for variant in {each.voice: each for each in variants}.values():
-                yield await _voice(connection, variant)
+            for outcome in dict.fromkeys([await _voice(connection, each) for each in variants]):
+                yield outcome
             for face in dict.fromkeys(each.voice.face for each in variants):
                 if face is not None:
                     yield await _face(connection, face)
@@ -73,13 +74,14 @@ class RobotExamination:
         if self.api is None:
             yield "skipped", "It needs the robot."
             return
-        async for question, answer in probe(self._settings.robot):
-            yield "found", f"{question} {answer}"
+        async with contextlib.aclosing(probe(self._settings)) as outcomes:
+            async for outcome in outcomes:
+                yield outcome
 
 
 async def _voice(connection: Connection, settings: Settings) -> Outcome:
     language = settings.voice.language
-    wanted = Language.load(language, settings).voice
+    wanted = settings.voice.robot_voice(Language.load(language, settings).voice)
     current, voices = await connection.voices()
     online = "check that the robot is online: cloud voices load a while after a boot."
     if wanted is None:

@@ -2,47 +2,64 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
 
-from robot_controller.config.robot import RobotSettings
+from robot_controller.config.settings import Settings
+from robot_controller.robots.base import Setup
 from robot_controller.robots.furhat.apis import API_NAMES, open_connection
-from robot_controller.robots.furhat.connection import Patience, Refused, RobotError
+from robot_controller.robots.furhat.connection import Connection, Patience, Refused, RobotError
 from robot_controller.robots.furhat.realtime.connection import RealtimeConnection
 from robot_controller.robots.furhat.remote.connection import RemoteConnection
+from robot_controller.service.doctor.findings import Outcomes
+from robot_controller.service.doctor.probes.common import Questions
 from robot_controller.service.doctor.probes.realtime import RealtimeTrials
 from robot_controller.service.doctor.probes.remote import RemoteTrials
+from robot_controller.service.doctor.probes.timing import TimingTrials
+from robot_controller.service.doctor.voice import SLOW_SYNTHESIS
 
 
-async def probe(
-    settings: RobotSettings, patience: Patience | None = None
-) -> AsyncIterator[tuple[str, str]]:
+async def probe(settings: Settings, patience: Patience | None = None) -> Outcomes:
     """Each question with what this robot does, for the APIs that the settings allow.
 
-    It takes a minute or two, needs a quiet room, and yields nothing that anyone said.
+    It takes a few minutes, needs a quiet room, and yields nothing that anyone said.
     """
-    patience = patience or Patience()
+    patience, synthesis = patience or Patience(), None
     for api, name in API_NAMES.items():
-        if settings.api not in (api, "auto"):
+        if settings.robot.api not in (api, "auto"):
             continue
         try:
-            async with open_connection(settings, api, patience) as connection:
-                trials: RealtimeTrials | RemoteTrials
-                if isinstance(connection, RealtimeConnection):
-                    trials = RealtimeTrials(connection, settings)
-                else:
-                    assert isinstance(connection, RemoteConnection)
-                    trials = RemoteTrials(connection)
+            async with open_connection(settings.robot, api, patience) as connection:
+                questions, timed = _trials(connection, settings)
                 try:
-                    for question, trial in trials.questions().items():
+                    for question, trial in questions.items():
                         await connection.rest()
                         await asyncio.sleep(patience.heartbeat)  # for the last one's replies
                         try:
                             answer = await trial()
                         except Refused as refusal:
                             answer = str(refusal)
-                        yield f"{name}: {question}", answer
+                        yield "found", f"{name}: {question} {answer}"
                 finally:
+                    synthesis = synthesis or timed.synthesis
                     with contextlib.suppress(RobotError):
                         await connection.rest()
         except RobotError as error:
-            yield f"{name}: can it be used?", str(error)
+            yield "found", f"{name}: can it be used? {error}"
+    if synthesis and synthesis > SLOW_SYNTHESIS and settings.voice.engine == "robot":
+        fix = 'Set [voice] engine = "piper", which needs the Realtime API: see docs/voice.md.'
+        yield "warning", f"The robot's voice adds {synthesis:.1f} s to every answer. {fix}"
+
+
+def _trials(
+    connection: Connection, settings: Settings
+) -> tuple[Questions, TimingTrials | RemoteTrials]:
+    """The questions for this API, and the trials among them that time the voice."""
+    if isinstance(connection, RemoteConnection):
+        trials = RemoteTrials(connection)
+        return trials.questions(), trials
+    assert isinstance(connection, RealtimeConnection)
+    turns = settings.turns
+    setup = Setup(
+        settings.voice.language, end_silence=turns.end_silence, interruptions=turns.interruptions
+    )
+    timing = TimingTrials(connection, setup)
+    return timing.questions() | RealtimeTrials(connection, settings.robot).questions(), timing

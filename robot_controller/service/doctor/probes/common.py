@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import random
 from collections.abc import Awaitable, Callable
 
 from PIL import Image
@@ -15,6 +16,11 @@ Questions = dict[str, Callable[[], Awaitable[str]]]
 LONG_SENTENCE = "This is a test of my voice, and it goes on long enough to be cut short."
 BARE_SYMBOLS = "Salt & pepper, and 1 < 2."
 MARKUP = '<prosody rate="fast">Testing markup.</prosody>'
+
+
+def new_sentence() -> str:
+    """One that the robot is unlikely to have in its cache."""
+    return f"This is test number {random.randrange(100, 10_000)} of my voice."
 
 
 def yes_or_no(answer: object) -> str:

@@ -11,6 +11,7 @@ from robot_controller.service.doctor.probes.common import (
     LONG_SENTENCE,
     MARKUP,
     Questions,
+    new_sentence,
     watch_camera,
 )
 
@@ -19,6 +20,8 @@ class RemoteTrials:
     def __init__(self, connection: RemoteConnection) -> None:
         self._connection = connection
         self._link, self._patience = connection.link, connection.link.patience
+        self.synthesis: float | None = None
+        """In seconds, once it has been measured."""
 
     def questions(self) -> Questions:
         camera = partial(watch_camera, self._connection, self._patience.answer)
@@ -29,11 +32,23 @@ class RemoteTrials:
             "what do two listens at once get?": self._two_listens,
             "what does it do with a bare & and <?": partial(self._say, BARE_SYMBOLS),
             "what does it do with SSML?": partial(self._say, MARKUP),
+            "how long does its voice take to start on new text?": self._synthesis,
             "how long does a whole sentence take?": self._say,
             "how does the same sentence end when it is stopped?": self._stopped_say,
             "what does a say do to a listen?": self._say_during_listen,
             "what does a listen get during a say?": self._listen_during_say,
         }
+
+    async def _synthesis(self) -> str:
+        """This API reports only the end of speech, but a repeat needs no synthesis."""
+        text, times = new_sentence(), [now()]
+        for _ in range(2):
+            await self._link.order(
+                "say_post", 2 * self._patience.synthesis, text=text, blocking=True
+            )
+            times.append(now())
+        self.synthesis = max(2 * times[1] - times[0] - times[2], 0)
+        return f"{self.synthesis:.2f} s longer than on a repeat"
 
     async def _listen(self) -> str:
         return await self._outcome("listen_get")
