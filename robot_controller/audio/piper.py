@@ -28,6 +28,10 @@ USUAL_VOICES = {
     "sv": "sv_SE-nst-medium",
 }
 _NAME = re.compile(r"[a-z]{2,3}_[A-Z]{2}-\w+-(x_low|low|medium|high)")
+# All that is left, or else up to the end of a sentence, of a clause or of a word.
+_PIECE = re.compile(
+    r".{1,150}$|.{9,150}(?:[.!?] |[。！？])|.{9,150}(?:[,;:] |[，、])|.{1,150} |.{1,150}"
+)
 _WORKER = Path(__file__).with_name("piper_worker.py")
 _STALLED_START = 120.0
 
@@ -67,6 +71,12 @@ class Piper:
             yield worker.synthesise
 
 
+def pieces_of(text: str) -> list[str]:
+    """Piper makes a sentence at once, so a very long one would be slow to start and to stop."""
+    # It reads what is inside double brackets as phonemes.
+    return _PIECE.findall(re.sub(r"\[\[+|\]\]+", " ", text))
+
+
 class _Worker:
     """Our end of the pipes that `piper_worker.py` describes.
 
@@ -85,11 +95,11 @@ class _Worker:
         )
 
     async def synthesise(self, text: str) -> AsyncGenerator[tuple[bytes, int], None]:
-        # Piper reads what is inside double brackets as phonemes.
-        reply = await self.ask(json.dumps(re.sub(r"\[\[+|\]\]+", " ", text)) + "\n")
-        while "pcm" in reply:
-            yield base64.b64decode(reply["pcm"]), reply["sample_rate"]
-            reply = await self.ask("null\n")
+        for piece in pieces_of(text):
+            reply = await self.ask(json.dumps(piece) + "\n")
+            while "pcm" in reply:
+                yield base64.b64decode(reply["pcm"]), reply["sample_rate"]
+                reply = await self.ask("null\n")
 
     async def ask(self, line: str = "") -> dict[str, Any]:
         """Cancelling is safe: the next call waits for the reply that is owed, and skips it."""

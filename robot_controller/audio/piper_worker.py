@@ -10,10 +10,12 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from piper import AudioChunk, PiperVoice
+import onnxruntime  # type: ignore[import-untyped]
+from piper import AudioChunk, PiperConfig, PiperVoice
 
 _COLLECTION = "rhasspy/piper-voices"
 _SAMPLE_RATE = 24000
@@ -29,7 +31,7 @@ def main(name: str, send: Send) -> None:
         fix = "Check its name, and that this machine is online."
         return send(error=f"cannot be downloaded ({type(error).__name__}). {fix}")
     try:
-        voice = PiperVoice.load(*files)
+        voice = _load(*files)
     except Exception as error:
         return send(error=f"cannot be loaded ({type(error).__name__}). Check its two files.")
     send()
@@ -67,6 +69,14 @@ def _fetch(name: str, send: Send) -> tuple[str, str]:
 
     locale, speaker, quality = name.split("-")
     return fetch(f"{name}.onnx"), fetch(f"{name}.onnx.json")
+
+
+def _load(model: str, config: str) -> PiperVoice:
+    options = onnxruntime.SessionOptions()
+    # Threads that spin while they wait would take the controller's share of a small machine.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return PiperVoice(session, PiperConfig.from_dict(json.loads(Path(config).read_bytes())))
 
 
 def _resampled(sentence: AudioChunk) -> bytes:

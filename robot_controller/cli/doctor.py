@@ -35,7 +35,7 @@ def doctor(
     from rich.text import Text
 
     from robot_controller.app import Controller
-    from robot_controller.concurrency import run_until_stopped
+    from robot_controller.cli.stopping import run_until_stopped
     from robot_controller.service.doctor.examination import examine
     from robot_controller.service.doctor.findings import Finding
     from robot_controller.service.logs import configure_logs

@@ -60,7 +60,7 @@ def simulate(
     if video and virtual:
         raise UsageError("The virtual Furhat has no camera. Give --video to `run` instead.")
 
-    from robot_controller.concurrency import run_until_stopped
+    from robot_controller.cli.stopping import run_until_stopped
     from robot_controller.simulator.furhat import SimulatedFurhat, Timing
     from robot_controller.simulator.terminal import serve
 

@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from robot_controller.audio.piper import pieces_of
 from robot_controller.audio.voices import OwnVoices, engines_for
 from robot_controller.config.loading import load_settings
 from robot_controller.errors import UsageError
@@ -40,6 +43,13 @@ def test_a_condition_inherits_no_voice_of_another_engine_and_no_key_of_another_s
     assert piper.voice == "en_US-ljspeech-medium"
     assert settings.for_condition("robot").voice.name is None
     assert "secret" not in f"{base!r} {base} {settings.without_secrets()}"
+
+
+@given(st.lists(st.sampled_from(["harbour ", "boat, ", "home. ", "3.5 ", "船" * 70]), max_size=99))
+def test_piper_gets_all_of_a_long_text_in_short_pieces(words):
+    pieces = pieces_of(text := "".join(words))
+    assert "".join(pieces) == text and all(len(piece) <= 152 for piece in pieces)
+    assert "船" in text or all(piece.endswith(" ") for piece in pieces)
 
 
 def test_a_voices_file_is_found_beside_the_settings(tmp_path):

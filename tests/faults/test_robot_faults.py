@@ -3,9 +3,11 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 
-from robot_controller.simulator.furhat import Quirk
+from robot_controller.simulator.furhat import STREAMED, Quirk
 from tests.support.running import until
+from tests.support.speech_server import speech_server
 
 slow = pytest.mark.slow
 VOICE = {"language": "sv-SE", "face": "adult - Isabel"}
@@ -74,6 +76,21 @@ async def test_a_listen_that_was_left_over_is_cleared(hall):
     await hall.robot.reboot(0)
     async with hall.served():
         assert (await hall.ask("hello")).turn["outcome"] == "spoken"
+
+
+async def test_a_speech_server_that_fails_costs_no_answer(hall):
+    async with (
+        speech_server() as server,
+        hall.served(voice={"engine": "server", "base_url": server.url}) as service,
+    ):
+        await hall.ready()
+        before = await hall.ask("walrus")
+        server.answer = lambda: web.Response(status=500)
+        hall.model.reply = lambda call: "Still here."
+        after = await hall.ask("penguin")
+    assert before.turn["outcome"] == after.turn["outcome"] == "spoken"
+    assert (STREAMED in before.said) == bool(service.faults("voice")) == (hall.api == "realtime")
+    assert after.said[-1] == "Still here."
 
 
 @slow
