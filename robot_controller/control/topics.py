@@ -9,13 +9,15 @@ from typing import Any, Self, get_args
 
 from robot_controller import events
 from robot_controller.events import Event
+from robot_controller.memory.entries import Heard
 
 STATUS = "status"
 COMMAND = "command"
 RESULT = "result"
 TOPICS = ("visit", "turn", "people", "tool", "notice")
 RETAINED_TOPICS = (STATUS, "state", *(f"health/{name}" for name in get_args(events.Component)))
-TRANSCRIPT_TOPICS = ("transcript", "transcript/hearing", "transcript/tool")
+HEARING, _HEARD = "transcript/hearing", "transcript/heard"
+TRANSCRIPT_TOPICS = ("transcript", HEARING, _HEARD, "transcript/tool")
 _LOOKS_ENCODED = re.compile(r'-?\d+$|"')
 
 
@@ -45,6 +47,9 @@ def messages_for(event: Event, *, transcripts: bool) -> Iterator[Outgoing]:
         data = event.as_json(personal=True)
         keys = ("type", "time", "visit", *fields)
         yield Outgoing.of(_transcript_topic(event), {key: data[key] for key in keys})
+    if transcripts and isinstance(event, events.TimelineChanged) and isinstance(event.entry, Heard):
+        data = {"type": "heard", "time": event.time, "visit": event.visit}
+        yield Outgoing.of(_HEARD, data | {"speaker": event.entry.speaker, "text": event.entry.text})
 
 
 def say_id_for(identifier: str | int) -> str:
@@ -84,7 +89,7 @@ def _public_topic(event: Event) -> str | None:
 def _transcript_topic(event: Event) -> str:
     match event:
         case events.Hearing():
-            return "transcript/hearing"
+            return HEARING
         case events.ToolCalled():
             return "transcript/tool"
         case _:

@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from robot_controller.simulator.room import Visitor
 from tests.support.broker import Mosquitto
 from tests.support.running import until
 from tests.support.services import as_process
@@ -26,6 +27,32 @@ async def test_a_broker_that_goes_down_is_reported_and_found_again(hall, tmp_pat
             async with broker.watch() as watcher:
                 await watcher.status_becomes("online")
                 await until(lambda: service.is_well("broker"))
+
+
+@pytest.mark.slow
+async def test_an_integrator_follows_a_visit_and_steers_the_robot_over_mqtt(hall, tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        keys = broker.settings | {"commands": True, "transcripts": True}
+        async with broker.watch() as watcher, hall.served(mqtt=keys):
+            await watcher.status_becomes("online")
+            await hall.ask("I am the walrus")
+            hall.robot.set_people(Visitor("one"))
+            await until(lambda: watcher.on("people"))
+            for command in (
+                {"command": "say", "text": "We close soon.", "id": 7},
+                {"command": "light", "colour": "#FF0000"},
+                {"command": "look", "x": 1},
+                {"command": "note", "text": "The battery is full.", "key": "battery"},
+                {"command": "note", "text": "The battery is low.", "key": "battery"},
+            ):
+                assert (await watcher.ask(command))["ok"]
+            await until(lambda: 7 in [turn["say_id"] for turn in watcher.on("turn")])
+            await until(lambda: hall.robot.state["led"] == "#FF0000")
+            assert await is_answered(hall)
+    prompt = [call.text for call in hall.model.calls if not call.is_summary][-1]
+    assert "battery is low" in prompt and "battery is full" not in prompt
+    assert any("walrus" in each["text"] for each in watcher.on("transcript/heard"))
+    assert watcher.on("people")[0]["came"] == 1
 
 
 async def test_a_subscriber_that_never_reads_loses_its_oldest_events(hall):

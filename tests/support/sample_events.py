@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from robot_controller import events
 from robot_controller.content import Message
+from robot_controller.memory.entries import Heard
 from robot_controller.models.base import Usage
 
 STATUS = events.StatusChanged(
@@ -42,6 +43,7 @@ VISIT = (
     events.ReplyProposed("v1", 1, "PRIVATE proposal", ("book(PRIVATE)",)),
     events.ToolCalled("v1", "book", True, 0.25, '{"name": "PRIVATE"}', "PRIVATE result"),
     events.Speaking("v1", "PRIVATE answer"),
+    events.TimelineChanged("v1", Heard("PRIVATE question", at=0)),
     events.ModelCalled("v1", "reply", "some-model", "finished", TURN.usage, 0.8),
     TURN,
     replace(TURN, turn=2, outcome="failed", fault="unavailable"),

@@ -14,6 +14,7 @@ from robot_controller.control.mqtt.client import Client
 from robot_controller.control.mqtt.connection import Broker, BrokerError
 from robot_controller.control.topics import (
     COMMAND,
+    HEARING,
     OFFLINE,
     ONLINE,
     STATUS,
@@ -54,7 +55,8 @@ class MqttBridge:
 
     def _queue(self, event: Event) -> None:
         for message in messages_for(event, transcripts=self._settings.transcripts):
-            if self._connected or not message.retain:
+            # Half a sentence is of no use later, and many would push the turns out.
+            if self._connected or not (message.retain or message.topic == HEARING):
                 self._news.put(message)
 
     async def _stay_connected(self, inbox: Inbox) -> None:

@@ -30,10 +30,13 @@ def test_transcripts_have_a_topic_of_their_own_and_are_not_retained():
     personal = [each for each in published(True) if "PRIVATE" in each.payload]
     assert not any(each.retain for each in personal)
     assert [each.topic.removeprefix("transcript") for each in personal] == [
-        *("", "/hearing", "", "/tool", "", "")
+        *("", "/hearing", "", "/tool", "/heard", "", "")
     ]
-    started, hearing, _proposed, tool, turn, _failed = (json.loads(m.payload) for m in personal)
+    started, hearing, _proposed, tool, heard, turn, _failed = (
+        json.loads(m.payload) for m in personal
+    )
     assert (hearing["text"], tool["result"]) == ("PRIVATE partial", "PRIVATE result")
+    assert heard["text"] == "PRIVATE question"
     assert started["participant"] == "PRIVATE id"
     assert (turn["heard"], turn["spoken"]) == ("PRIVATE question", "PRIVATE answer")
     assert "prompt" not in turn and "settings" not in started

@@ -57,7 +57,7 @@ async def repeat(action, condition):
 @pytest.mark.parametrize("transcripts", [False, True])
 async def test_events_reach_rclpy_with_words_only_if_asked_for(peer, transcripts):
     names = ["visit", "turn", "people", "tool", "notice"]
-    personal = ["transcript", "transcript/hearing", "transcript/tool"]
+    personal = ["transcript", "transcript/hearing", "transcript/heard", "transcript/tool"]
     for name in (*personal, *names):
         peer.tell("subscribe", topic=f"{OURS}/{name}")
     wanted = {f"{OURS}/{name}" for name in names + personal * transcripts}
