@@ -110,6 +110,26 @@ async def test_closed_and_full_streams(server, redirection, code, answers):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full")
+@pytest.mark.parametrize("typed", ["/say Hello", "/new_visit\n/say Hello", "/help"])
+async def test_lost_output_of_a_command_exits_1_with_one_plain_line(server, typed):
+    shell = ("sh", "-c", 'exec "$@" >/dev/full', "sh")
+    done = await call(*shell, *RUN, "--api", "console", typed=typed)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert done.stderr.count("Cannot write to standard output") == 1
+
+
+async def test_a_second_word_of_new_visit_is_the_condition(server):
+    with open("settings.toml", "a") as settings:
+        settings.write('conditions.a.persona.text = "You are a walrus."')
+    typed = "/new_visit P 01\n/new_visit P01 a\nHello\n"
+    done = await call(*RUN, "--api", "console", typed=typed)
+    assert "needs double quotes" in done.stderr and "walrus" in server.calls[-1].text
+    (record,) = Path("records/participants").glob("*/*.jsonl")
+    assert re.search(r'"participant": ?"P01"', record.read_text())
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot signal a single process")
 async def test_a_signal_stops_it_while_nobody_reads_its_output(server):
     unread, output = os.pipe()

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from robot_controller.tools.mcp import McpServer
 
 MAX_ARGUMENTS = 100_000
-_START_SECONDS = 10
 _UNKNOWN = "It is unknown whether it took effect. Say so, and do not call it again unasked."
 
 
@@ -55,10 +54,10 @@ class Toolbox:
                 group.create_task(server.run())
             await asyncio.Event().wait()
 
-    async def ready(self) -> None:
+    async def ready(self, seconds: float = 10) -> None:
         """Wait briefly for the MCP servers. The tools of a slower one are offered later."""
         servers = self._servers.values()
-        await asyncio.gather(*(wait_at_most(server.tried, _START_SECONDS) for server in servers))
+        await asyncio.gather(*(wait_at_most(server.tried, seconds) for server in servers))
 
     def only(self, names: Iterable[str] | None) -> Tools:
         """These tools and servers, or all for None. Raises `UsageError` for a name of neither."""
