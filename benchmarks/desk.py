@@ -24,7 +24,12 @@ def main():
         runner.run(day.play(arguments.parties))
     print(f"{arguments.parties} parties ({dict(day.kinds)}) in {day.visits} visits")
     print(f"Prompts with two parties' words: {len(day.mixed_prompts)}", *day.mixed_prompts[:5])
-    for name, marks in ("for the robot", day.meant), ("side talk", day.others), ("far", day.far):
+    for name, marks in {
+        "meant for the robot": day.meant,
+        "side talk": day.others,
+        "from far away": day.far,
+        "to each other, straight after its question": day.conferring,
+    }.items():
         print(f"Answered, {name}: {day.answered(marks)} of {len(marks)}")
 
 

@@ -30,6 +30,8 @@ class Track:
     """It is settled whether they are someone who was there before."""
     is_leaving: bool = False
     """They have said goodbye, so whoever appears next is someone else."""
+    may_be_leaving: bool = False
+    """They could be one who has said goodbye, and so are not greeted."""
 
 
 def apart(one: Person, other: Person) -> float:
@@ -140,9 +142,12 @@ class Tracker:
                 and old.lost_at is not None
                 and self._is_same(track, old, crowded)
             ):
-                old.person, old.lost_at, old.moved_at = track.person, None, track.moved_at
                 track.is_known = True
-                self._tracks.remove(track)
+                if old.is_leaving:
+                    track.may_be_leaving = True
+                else:
+                    old.person, old.lost_at, old.moved_at = track.person, None, track.moved_at
+                    self._tracks.remove(track)
         for track in new:
             track.is_known = True
 
@@ -159,4 +164,4 @@ class Tracker:
 
 
 def _candidates(track: Track, lost: list[Track]) -> list[Track]:
-    return [o for o in lost if not o.is_leaving and apart(o.person, track.person) <= _A_FEW_STEPS]
+    return [o for o in lost if apart(o.person, track.person) <= _A_FEW_STEPS]

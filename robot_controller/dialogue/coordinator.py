@@ -207,8 +207,8 @@ class Coordinator:
         self._stretch_is_wanted = is_wanted and not stretch.final
         if self.visit and is_wanted:
             voice = self._voice(stretch)
-            if voice.meant_for == "nobody here":
-                stretch = replace(stretch, text="")
+            if voice.meant_for in ("nobody here", "unclear"):
+                stretch = replace(stretch, text="", missed=stretch.final and bool(stretch.text))
             elif stretch.text:
                 goodbye = stretch.final and self.visit.language.is_goodbye(stretch.text)
                 self.presence.heard(stretch.ended, voice, goodbye=goodbye)

@@ -26,7 +26,8 @@ _RECOGNITION = 0.2
 class Voice:
     """What is known of whoever spoke a stretch of speech."""
 
-    meant_for: Literal["robot", "each other", "nobody here"]
+    meant_for: Literal["robot", "each other", "nobody here", "unclear"]
+    """It is `unclear` when a stranger is reported to speak where the visitor was expected to."""
     label: str | None = None
     track: Track | None = None
 
@@ -70,7 +71,7 @@ class Presence:
 
     @property
     def has_newcomer(self) -> bool:
-        return any(track not in self._served for track in self._here)
+        return any(not (track in self._served or track.may_be_leaving) for track in self._here)
 
     @property
     def addressee(self) -> Person | None:
@@ -117,7 +118,9 @@ class Presence:
         if not named and far and far == candidates:
             reach = math.inf if asked else self._settings.near + _STEP_BACK
             if not any(each in company and each.person.distance <= reach for each in far):
-                return Voice("nobody here")
+                is_next = all(each.person.distance <= reach for each in far)
+                is_doubted = is_next and any(each in company for each in self.near)
+                return Voice("unclear" if is_doubted else "nobody here")
         if not (named or party) and self.is_empty:
             return Voice("nobody here")
         confers = not (named or asked) and self._attention.were_conferring(began, ended)

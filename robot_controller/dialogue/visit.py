@@ -175,7 +175,7 @@ class Visit:
             self.turns.partial(text if for_robot else "")
         elif not text:
             self.turns.final(None, now())
-            if stretch.missed and for_robot:
+            if stretch.missed and voice.meant_for in ("robot", "unclear"):
                 self.turns.not_understood(now())
         else:
             entry = self._remember(text, voice.label)

@@ -42,7 +42,7 @@ class Day:
         self._seed = seed
         self._room, self._tops = {}, {}
         self._numbers = itertools.count()
-        self.meant, self.others, self.far = [], [], []
+        self.meant, self.others, self.far, self.conferring = [], [], [], []
         self.kinds = Counter()
 
     async def play(self, parties):
@@ -53,7 +53,7 @@ class Day:
             robot = Furhat(self._furhat.settings("realtime"), EventBus())
             visits = {"languages": ["sv-SE", "de-DE"]}
             async with rehearsal(model, robot, visits=visits) as self.scene:
-                self.scene.sight.outfit = self._outfit
+                self.scene.sight.dressed = self._outfit
                 await asyncio.sleep(3)
                 for number in range(parties):
                     await self._party(number)
@@ -103,6 +103,8 @@ class Day:
         for _ in range(chance.randint(1, 4)):
             if len(ids) > 1 and chance.random() < 0.4:
                 await self._side_talk(number, ids, language)
+            if has_queue and chance.random() < 0.05:
+                self.far.append(await self._say(f"a{number + 1}-", 10_000 + number, language))
             passer_by = chance.random() < 0.15
             if passer_by:
                 self._place(passer := f"c{next(self._numbers)}-", distance=4.0, angle=40, turned=80)
@@ -110,7 +112,7 @@ class Day:
                     self.far.append(await self._say(passer, 10_000 + number, language))
             if len(ids) == 1 and chance.random() < 0.2:
                 self._place(ids[0], turned=chance.choice([-50, 50]))
-            self.meant.append(await self._say(chance.choice(ids), number, language))
+            self.meant.append(await self._ask(chance.choice(ids), number, language))
             self._place(ids[0], turned=0)
             self._remove(*[passer] if passer_by else [])
         if chance.random() < 0.5:
@@ -123,19 +125,29 @@ class Day:
         await asyncio.sleep(chance.uniform(0.5, 2) if has_queue else chance.choice([1, 4, 15, 60]))
 
     async def _side_talk(self, number, ids, language):
-        await self._its_our_turn()
+        await self._robot_is_done()
         for id, turned in zip(ids, (70, -70), strict=True):
             self._place(id, turned=turned)
-        await asyncio.sleep(self._random.uniform(0, 3))
+        asked = self._furhat.said[-1].endswith("?") if self._furhat.said else False
+        # By the rules, what they say to each other straight after its question is an answer.
+        is_answer = asked and self._random.random() < 0.3
+        await asyncio.sleep(3.3 * (asked and not is_answer))
         mark = await self._say(self._random.choice(ids), number, language)
-        self.others.append(mark)
+        (self.conferring if is_answer else self.others).append(mark)
         for id in ids:
             self._place(id, turned=0)
 
-    async def _its_our_turn(self):
+    async def _robot_is_done(self):
         while not (self._furhat.awaits_turn and self.scene.status.state in ("listening", "idle")):
             await asyncio.sleep(0.25)
-        await self._furhat.pause_before_turn()
+
+    async def _its_our_turn(self):
+        """People do not start to speak over a robot that has begun."""
+        while True:
+            await self._robot_is_done()
+            await self._furhat.pause_before_turn()
+            if not self._furhat.speaking:
+                return
 
     async def _say(self, who, party, language):
         await self._its_our_turn()
@@ -143,6 +155,16 @@ class Day:
         line = self._random.choice(LINES[language]).format(mark)
         await self._furhat.speak(line, who=who, language=language)
         await asyncio.sleep(1.5)
+        return mark
+
+    async def _ask(self, who, party, language):
+        """Someone who is asked "Pardon?" says it once more."""
+        mark = await self._say(who, party, language)
+        await self._robot_is_done()
+        last = self.scene.turns[-1] if self.scene.turns else None
+        if last and last.kind == "repair" and not last.generated and not self.answered([mark]):
+            self.kinds.update(repeats=1)
+            mark = await self._say(who, party, language)
         return mark
 
     def answered(self, marks):

@@ -221,6 +221,9 @@ class ScriptedSight:
         return Picture(f"{keyframe.full.id} {region}", 512, 384, b"crop")
 
     def outfit(self, person):
+        return self.dressed(person)
+
+    def dressed(self, person):
         return Clothes(self.clothes[person.id]) if person.id in self.clothes else None
 
     def watch(self, wanted):
