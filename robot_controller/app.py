@@ -67,6 +67,14 @@ class Controller:
         if robot is None and settings.robot.api == "console":
             robot = ConsoleRobot()
         robot = robot or Furhat(settings.robot, bus, voices=OwnVoices(settings, bus))
+        self.parts: list[Part] = []
+        """What `run` runs, in this order. Subscribers come first, so that they miss nothing."""
+        if settings.ros.enabled:
+            from robot_controller.control.ros import RosBridge
+
+            self.parts.append(ros := RosBridge(settings.ros, bus, self.send))
+            if camera is None and settings.camera.source == "auto":
+                camera = ros.camera
         self.eyes = eyes = Eyes(
             settings.camera, robot, bus, sees_ahead=settings.model.sees_ahead, camera=camera
         )
@@ -82,8 +90,7 @@ class Controller:
         roster = Roster(settings, bus)
         self._commands = Commands(self._coordinator, roster, self._fetch)
 
-        self.parts: list[Part] = [Recorder(settings.records, bus, robot.sound), roster]
-        """What `run` runs, in this order. Subscribers come first, so that they miss nothing."""
+        self.parts += [Recorder(settings.records, bus, robot.sound), roster]
         self.web: WebServer | None = None
         if settings.web.enabled:
             from robot_controller.control.web import server

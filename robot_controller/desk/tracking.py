@@ -21,7 +21,11 @@ class Track:
     """One person, for as long as they can be told from others."""
 
     person: Person
+    first_seen: Person
+    appeared_at: float
     moved_at: float
+    nearest: float = math.inf
+    """The nearest that they have been, in metres."""
     lost_at: float | None = None
     outfit: Outfit | None = None
     dressed_as: Person | None = None
@@ -31,7 +35,7 @@ class Track:
     is_leaving: bool = False
     """They have said goodbye, so whoever appears next is someone else."""
     may_be_leaving: bool = False
-    """They could be one who has said goodbye, and so are not greeted."""
+    """They could be one who has said goodbye or walked off, and so are not greeted."""
 
 
 def apart(one: Person, other: Person) -> float:
@@ -83,10 +87,11 @@ class Tracker:
             if person := reported.pop(track.person.id, None):
                 if apart(person, track.person) >= _SAME_SPOT / 2:
                     track.moved_at = now
+                track.nearest = min(track.nearest, track.person.distance)
                 track.person = person
             else:
                 self._lose(track, now)
-        self._tracks += [Track(person, now) for person in reported.values()]
+        self._tracks += [Track(person, person, now, now) for person in reported.values()]
         self._drop_lingering(now)
         self._out_of_touch = False
 
@@ -99,7 +104,8 @@ class Tracker:
         for track in here:
             # Only after a move, since the picture of a report that lingers shows the next person.
             is_due = track.dressed_as is None or apart(track.dressed_as, track.person) > _A_STEP
-            if is_due and (now - track.moved_at >= SETTLING or (at_once and not track.is_known)):
+            since = track.moved_at if track.is_known else track.appeared_at
+            if is_due and (now - since >= SETTLING or (at_once and not track.is_known)):
                 track.outfit = outfit_of(track.person) or track.outfit
                 track.dressed_as = track.person if track.outfit or not track.is_known else None
         new = [track for track in here if not track.is_known]
@@ -126,15 +132,16 @@ class Tracker:
 
     def _identify(self, new: list[Track], lost: list[Track]) -> None:
         pairs = [(track, old) for track in new for old in _candidates(track, lost)]
-        pairs.sort(key=lambda pair: apart(pair[0].person, pair[1].person))
+        pairs.sort(key=lambda pair: apart(pair[0].first_seen, pair[1].person))
         for track, old in pairs:
             # If fewer have appeared than were lost, one may have stepped into another's place.
             rivals = [
                 other
                 for other in lost
                 if other.lost_at is not None
-                and track.moved_at - other.lost_at <= _TOO_QUICK_TO_SWAP
-                and apart(other.person, track.person) < 2 * _A_FEW_STEPS
+                and (other is old or track.appeared_at - other.lost_at <= _TOO_QUICK_TO_SWAP)
+                and apart(other.person, track.first_seen) < 2 * _A_FEW_STEPS
+                and _same_clothes(track, other) is not False
             ]
             crowded = len(rivals) > sum(not each.is_known for each in new)
             if (
@@ -143,7 +150,7 @@ class Tracker:
                 and self._is_same(track, old, crowded)
             ):
                 track.is_known = True
-                if old.is_leaving:
+                if old.is_leaving or old.person.distance > old.nearest + _A_FEW_STEPS:
                     track.may_be_leaving = True
                 else:
                     old.person, old.lost_at, old.moved_at = track.person, None, track.moved_at
@@ -152,16 +159,21 @@ class Tracker:
             track.is_known = True
 
     def _is_same(self, new: Track, old: Track, crowded: bool) -> bool:
-        same_clothes = new.outfit.matches(old.outfit) if new.outfit and old.outfit else None
-        if same_clothes is not None:
-            return same_clothes
-        gap = new.moved_at - (old.lost_at or 0)
+        if (same_clothes := _same_clothes(new, old)) is not None:
+            return same_clothes and not crowded
+        gap = new.appeared_at - (old.lost_at or 0)
         if new.person.id == old.person.id:
             return gap <= self._memory  # a robot that has restarted uses its ids again
         return (
-            gap <= _TOO_QUICK_TO_SWAP and not crowded and apart(new.person, old.person) <= _A_STEP
+            gap <= _TOO_QUICK_TO_SWAP
+            and not crowded
+            and apart(new.first_seen, old.person) <= _A_STEP
         )
 
 
+def _same_clothes(one: Track, other: Track) -> bool | None:
+    return one.outfit.matches(other.outfit) if one.outfit and other.outfit else None
+
+
 def _candidates(track: Track, lost: list[Track]) -> list[Track]:
-    return [o for o in lost if apart(o.person, track.person) <= _A_FEW_STEPS]
+    return [o for o in lost if apart(o.person, track.first_seen) <= _A_FEW_STEPS]

@@ -127,10 +127,12 @@ class Playback:
         ):
             index = await self._play(speech, script, index)
         if speech.blocked and self._is_free():
-            speech.manners = None
-            await self._play(
-                speech, Script.verbatim(speech.language.change_subject, speech.language, ())
-            )
+            instead = Script.verbatim(speech.language.change_subject, speech.language, ())
+            speech.blocked, speech.manners = False, None
+            try:
+                await self._play(speech, instead)
+            finally:
+                speech.blocked = True
         speech.completed = True
 
     async def _play(

@@ -97,12 +97,16 @@ class Presence:
     def review(self, now: float, *, at_once: bool = False) -> None:
         """Call it regularly, and with `at_once` before asking about words."""
         self._tracker.review(now, self._outfit_of, at_once=at_once)
-        self._attention.note(self._tracker.present, self._here, now)
+        self._attention.note(
+            self._tracker.present, [t for t in self._company if t in self.near] or self.near, now
+        )
         if party := self._party:
             self._gather(party, now)
 
     def visit_started(self, now: float, speaker: Track | None = None) -> None:
-        self._party = _Party(now, [speaker] if speaker else [], active_at=now)
+        self._party = _Party(
+            now, [speaker] if speaker and speaker.lost_at is None else [], active_at=now
+        )
         self._gather(self._party, now)
 
     def visit_ended(self) -> None:
@@ -112,7 +116,7 @@ class Presence:
         """`named`: it holds the robot's name. `asked`: it follows the robot's question."""
         began -= _RECOGNITION
         track, party = self._attention.speaker(began, ended), self._party
-        company = [*party.members, *party.joined] if party else []
+        company = self._company
         candidates = [track] if track else self._tracker.remembered
         far = [each for each in candidates if each.person.distance > self._settings.near]
         if not named and far and far == candidates:
@@ -194,8 +198,7 @@ class Presence:
 
     def describe(self) -> str | None:
         """Who is there, for the model. The robot's left and right are not known for certain."""
-        party = self._party
-        company = [t for t in (*party.members, *party.joined) if t in self.near] if party else []
+        company = [track for track in self._company if track in self.near]
         if len(company) < 2:
             return None
         places = ", ".join(f"{self._label(track)} {_place(track.person)}" for track in company)
@@ -205,12 +208,16 @@ class Presence:
     def _here(self) -> list[Track]:
         return [t for t in self._tracker.present if t.person.distance <= self._settings.near]
 
+    @property
+    def _company(self) -> list[Track]:
+        return [*self._party.members, *self._party.joined] if self._party else []
+
     def _members_in_view(self, party: _Party) -> list[Track]:
         reach = self._settings.near + _STEP_BACK
         return [t for t in party.members if t.lost_at is None and t.person.distance <= reach]
 
     def _label(self, track: Track) -> str | None:
-        company = [*self._party.members, *self._party.joined] if self._party else []
+        company = self._company
         return f"Visitor {company.index(track) + 1}" if track in company else None
 
     def _gather(self, party: _Party, now: float) -> None:
@@ -224,7 +231,7 @@ class Presence:
         beside = [
             track
             for track in here
-            if track not in (*party.members, *party.joined)
+            if track not in self._company
             and any(abs(track.person.distance - m.person.distance) < _BESIDE for m in members)
         ]
         party.beside_since = {track: party.beside_since.get(track, now) for track in beside}
@@ -233,7 +240,7 @@ class Presence:
                 party.members.append(track)
             elif now - since >= _JOINING and not party.said_goodbye:
                 party.joined.append(track)
-        self._served |= (*party.members, *party.joined)
+        self._served |= self._company
 
 
 def _place(person: Person) -> str:
