@@ -45,24 +45,68 @@ HALVES = {
         ("camera", "DOG", {"What does this card say?": "dog", SEE: "dog"}),
         ("photo", "vegetables.mp4@3.8", {THIS: "broccoli", "Can I eat it?": "yes"}),
         ("camera", "one-by-one-person-detection.mp4@1", {"What is the floor made of?": "wood"}),
-        ("camera", "book.mkv@0", {"What am I wearing?": "hoodie|sweat|yellow", "And now, what can you see?": WOMAN}),
+        (
+            "camera",
+            "book.mkv@0",
+            {"What am I wearing?": "hoodie|sweat|yellow", "And now, what can you see?": WOMAN},
+        ),
         ("chat", None, {"What is my name?": "anna", "I had a long day.": r"\b(you|that|sorry)\b"}),
     ],
     "held out": [
-        ("camera", "eat.mkv@0", {"What colour is my top?": "black", SEE: MAN, "What colour is the board on the wall?": "blue"}),
+        (
+            "camera",
+            "eat.mkv@0",
+            {
+                "What colour is my top?": "black",
+                SEE: MAN,
+                "What colour is the board on the wall?": "blue",
+            },
+        ),
         ("chat", None, {"Hi there!": r"\b(hello|hi)\b", "I live in Oslo.": "oslo|nice|that"}),
         ("camera", "vegetables.mp4@9", {SEE: "orange", THIS: "orange", "Is it a fruit?": "yes"}),
-        ("camera", "bottle-detection.mp4@1", {THIS: "bottle", "How many are there?": "three|3", "What colour are the caps?": "blue"}),
+        (
+            "camera",
+            "bottle-detection.mp4@1",
+            {THIS: "bottle", "How many are there?": "three|3", "What colour are the caps?": "blue"},
+        ),
         ("chat", None, {"What's your name?": "furhat"}),
-        ("camera", "two-people.mp4@0", {"Describe what is in front of you.": "man|people|couple", "How many people are here?": "two|2", "What colour is his shirt?": "blue|navy"}),
+        (
+            "camera",
+            "two-people.mp4@0",
+            {
+                "Describe what is in front of you.": "man|people|couple",
+                "How many people are here?": "two|2",
+                "What colour is his shirt?": "blue|navy",
+            },
+        ),
         ("camera", "OPEN", {"Can you read this?": "open", "What is written here?": "open"}),
         ("camera", "EXIT", {"What is written here?": "exit", SEE: "exit"}),
-        ("photo", "vegetables.mp4@7", {"What is in this picture?": "cauliflower", "What colour is it?": "white|cream"}),
-        ("camera", "one-by-one-person-detection.mp4@105", {SEE: "woman|person|someone", "What colour is her hair?": "black|dark", "Is she sitting or standing?": "standing"}),
-        ("camera", "bottle-detection.mp4@20", {"What's that?": "bottle", "Is there a person here?": r"\bno\b", "Tell me what you see.": "bottle"}),
+        (
+            "photo",
+            "vegetables.mp4@7",
+            {"What is in this picture?": "cauliflower", "What colour is it?": "white|cream"},
+        ),
+        (
+            "camera",
+            "one-by-one-person-detection.mp4@105",
+            {
+                SEE: "woman|person|someone",
+                "What colour is her hair?": "black|dark",
+                "Is she sitting or standing?": "standing",
+            },
+        ),
+        (
+            "camera",
+            "bottle-detection.mp4@20",
+            {
+                "What's that?": "bottle",
+                "Is there a person here?": r"\bno\b",
+                "Tell me what you see.": "bottle",
+            },
+        ),
         ("chat", None, {"Where do I live?": "oslo", "Thank you!": "welcome|thank|pleasure"}),
     ],
-}  # fmt: skip
+}
 
 
 def picture(folder, name):
@@ -75,7 +119,9 @@ def picture(folder, name):
     elif "." in name:
         pixels = cv2.imread(str(folder / name))
     else:
-        pixels = cv2.rectangle(np.full((384, 512, 3), 110, np.uint8), (90, 110), (420, 280), (255,) * 3, -1)
+        pixels = cv2.rectangle(
+            np.full((384, 512, 3), 110, np.uint8), (90, 110), (420, 280), (255,) * 3, -1
+        )
         cv2.putText(pixels, name, (130, 225), 0, 3, (0, 0, 0), 8, cv2.LINE_AA)
     if pixels is None:
         raise SystemExit(f"Cannot read {folder / file}.")
@@ -89,7 +135,9 @@ async def play(steps, folder, settings, model):
         if how == "camera":
             memory.see(Keyframe(clock, *[picture(folder, name)] * 2))
         elif how == "photo":
-            memory.topics.attach(Document("photo.jpg", "image", (Page(1, (picture(folder, name),)),)), clock)
+            memory.topics.attach(
+                Document("photo.jpg", "image", (Page(1, (picture(folder, name),)),)), clock
+            )
         for question, pattern in questions.items():
             clock += 10
             memory.timeline.add(Heard(question, at=clock))
@@ -101,7 +149,10 @@ async def play(steps, folder, settings, model):
             is_right = bool(re.search(pattern, text.lower()))
             asked[kind] += 1
             right[kind] += is_right
-            print(f"{'right' if is_right else 'WRONG'}  {name or how}: {question} {text!r}", flush=True)
+            print(
+                f"{'right' if is_right else 'WRONG'}  {name or how}: {question} {text!r}",
+                flush=True,
+            )
         clock += 10
     for kind, count in asked.items():
         print(f"{right[kind]} of {count} {kind}")

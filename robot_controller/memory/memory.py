@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import regex
 
 from robot_controller.attachments.base import Document
+from robot_controller.attachments.knowledge import Knowledge
+from robot_controller.attachments.search import Search
 from robot_controller.config.settings import Settings
 from robot_controller.content import Part
 from robot_controller.memory.album import Album
@@ -35,6 +37,7 @@ class Memory:
         summary_model: Model,
         *,
         model: Model | None = None,
+        knowledge: Knowledge | None = None,
         visit: str | None = None,
         on_change: OnChange = lambda entry, replaced: None,
     ) -> None:
@@ -46,6 +49,7 @@ class Memory:
         self._views: Sequence[Keyframe] = ()
         self.timeline = Timeline(self._changed)
         self.topics = Topics(self.timeline)
+        self.search = Search(knowledge)
         self.limits = Limits(settings.memory, model.capacity if model else Capacity)
         one_size = settings.model.sees_ahead
         self.prompts = PromptBuilder(
@@ -60,6 +64,7 @@ class Memory:
             persona,
             visit,
             budget=self._budget,
+            on_sight=(lambda note: on_change(note, ())) if settings.study.remember else None,
             one_size=one_size,
         )
 
@@ -82,7 +87,10 @@ class Memory:
         self, briefing: Briefing, pending: str = "", cue: str = "", *, extra: Sequence[Part] = ()
     ) -> Prompt:
         """`pending` is speech that is not yet on the timeline. `cue` and `extra` come last."""
-        prompt = self.prompts.build(briefing, pending, cue, extra)
+        documents = [entry.document for entry in self.timeline.all(Attachment)]
+        asked, room = self.prompts.asked(pending), self.prompts.room()
+        found = await self.search.find(documents, asked, room.document_tokens)
+        prompt = self.prompts.build(briefing, pending, cue, extra, found)
         self._views = prompt.views
         return prompt
 
@@ -107,6 +115,7 @@ class Memory:
 
     def end_turn(self) -> None:
         self.topics.next_turn()
+        self.search.next_turn()
         self.cancel_turn()
 
     def cancel_turn(self) -> None:
@@ -117,9 +126,11 @@ class Memory:
     def pause(self) -> None:
         """Cancel any summary in flight, and send nothing until `resume`."""
         self.summariser.pause()
+        self.search.pause()
 
     def resume(self) -> None:
         self.summariser.resume()
+        self.search.resume()
 
     def _budget(self) -> Budget:
         """Low enough that things are summarised before a prompt has to leave them out."""

@@ -6,15 +6,16 @@ draft and the next, the most changeable last.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby, takewhile
+from itertools import groupby
 from operator import itemgetter
 from typing import Literal
 
 from robot_controller.attachments.base import Document, Excerpt
 from robot_controller.attachments.excerpts import excerpt
+from robot_controller.attachments.search import Found
 from robot_controller.content import Message, Part, Picture, estimate_tokens, pictures_in
 from robot_controller.memory.album import Album
-from robot_controller.memory.entries import Attachment, Entry, Frame, Heard, Said
+from robot_controller.memory.entries import Attachment, Entry, Frame, Said
 from robot_controller.memory.limits import Limits, Room
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.memory.rendering import (
@@ -72,19 +73,23 @@ class PromptBuilder:
     def room(self) -> Room:
         return self._limits.room(with_documents=bool(self._timeline.all(Attachment)))
 
+    def asked(self, pending: str) -> str:
+        return " ".join([*(entry.text for entry in self._timeline.question()), pending])
+
     def build(
-        self, briefing: Briefing, pending: str = "", cue: str = "", extra: Sequence[Part] = ()
+        self,
+        briefing: Briefing,
+        pending: str = "",
+        cue: str = "",
+        extra: Sequence[Part] = (),
+        found: Found | None = None,
     ) -> Prompt:
         """`pending` is speech that is not yet on the timeline. `cue` and `extra` come last."""
         timeline, persona, room = self._timeline, self._persona, self.room()
-        lately = list(takewhile(lambda entry: not isinstance(entry, Said), reversed(timeline)))
-        heard = [entry for entry in reversed(lately) if isinstance(entry, Heard)]
-        question = [entry for entry in heard if timeline.in_this_turn(entry)] or heard[-1:]
-
+        lately, question = timeline.since_last_answer(), timeline.question()
         extra = _with_at_most(room.pictures, extra)
         spare = room.pictures - len(pictures_in(extra))
-        asked = " ".join([*(entry.text for entry in question), pending])
-        excerpts = self._excerpts(asked, room.document_tokens, spare)
+        excerpts = self._excerpts(self.asked(pending), found or {}, room.document_tokens, spare)
         spare -= sum(len(pictures_in(each.parts)) for each in excerpts.values())
         frames = timeline.all(Frame) if timeline.sighted else []
         present = present_frames(timeline, frames)
@@ -109,7 +114,7 @@ class PromptBuilder:
 
         parts: Mapping[int, Sequence[Part]] = {**shown, **views, **texts}
         pages = [e for e, each in excerpts.items() if not (each.whole or e.document.small)]
-        photos = [e for e in reversed(lately) if e.id in shown and _is_photo(e) and e not in pages]
+        photos = [e for e in lately if e.id in shown and _is_photo(e) and e not in pages]
         # A photo that was just attached stays next to the question about it.
         seen = [*([] if self._one_size else present), *photos]
         question = [entry for entry in question if entry.id in parts]
@@ -159,14 +164,17 @@ class PromptBuilder:
                     yield "user", (glance[0],), False
                     yield "assistant", (glance[1],), False
 
-    def _excerpts(self, question: str, tokens: int, pictures: int) -> dict[Attachment, Excerpt]:
+    def _excerpts(
+        self, question: str, found: Found, tokens: int, pictures: int
+    ) -> dict[Attachment, Excerpt]:
         """The topic chooses first; the live view keeps one picture where it can."""
         attachments = self._topics.current()
         pictures = min(pictures, max(1, pictures - self._timeline.sighted))
         excerpts = {}
         for entry in attachments:
             share = tokens if entry is attachments[-1] else tokens * 2 // 3
-            part = excerpt(entry.document, question, tokens=share, pictures=pictures)
+            pages = found.get(entry.document, ())
+            part = excerpt(entry.document, question, tokens=share, pictures=pictures, found=pages)
             tokens -= estimate_tokens(part.parts)
             pictures -= len(pictures_in(part.parts))
             excerpts[entry] = part

@@ -67,8 +67,10 @@ class Summariser:
         visit: str | None,
         *,
         budget: Callable[[], Budget],
+        on_sight: Callable[[SceneNote], None] | None,
         one_size: bool,
     ) -> None:
+        """`on_sight` gets a note on each new sight at once, which stays off the timeline."""
         self._timeline = timeline
         self._topics = topics
         self._album = album
@@ -79,7 +81,9 @@ class Summariser:
         self._visit = visit
         self._one_size = one_size
         self._limits = Limits(settings, model.capacity)
-        self._jobs = (self._fold_frames, self._fold_text, self._fold_attachment)
+        self._on_sight = on_sight
+        self._last_noted = 0
+        self._jobs = (self._note_sight, self._fold_frames, self._fold_text, self._fold_attachment)
         self._wakers = [asyncio.Event() for _ in self._jobs]
         self._loops: list[asyncio.Task[None]] = []
         self._allowed = asyncio.Event()
@@ -127,6 +131,18 @@ class Summariser:
                 back_off.reset()
                 if not worked:
                     await waker.wait()
+
+    async def _note_sight(self) -> bool:
+        if self._on_sight is None or not self._limits.room().pictures:
+            return False
+        frames = self._timeline.all(Frame)
+        new = [f for f in frames if f.id > self._last_noted and not f.keyframe.shows_nothing_new]
+        if not new:
+            return False
+        if text := await self._describe(new[:1]):
+            self._on_sight(SceneNote(text, at=new[0].at))
+        self._last_noted = new[0].id
+        return True
 
     async def _fold_frames(self) -> bool:
         notes: list[tuple[list[Frame], str | None]] = []

@@ -30,9 +30,6 @@ class Timeline:
     def __iter__(self) -> Iterator[Entry]:
         return iter(self._entries)
 
-    def __reversed__(self) -> Iterator[Entry]:
-        return reversed(self._entries)
-
     def all(self, kind: type[E]) -> list[E]:
         return [entry for entry in self._entries if isinstance(entry, kind)]
 
@@ -42,13 +39,21 @@ class Timeline:
     def in_this_turn(self, entry: Entry) -> bool:
         return self.turn_started is not None and entry.at >= self.turn_started
 
+    def since_last_answer(self) -> list[Entry]:
+        return list(takewhile(lambda e: not isinstance(e, Said), reversed(self._entries)))[::-1]
+
+    def question(self) -> list[Heard]:
+        """The words that a reply would answer."""
+        heard = [entry for entry in self.since_last_answer() if isinstance(entry, Heard)]
+        return [entry for entry in heard if self.in_this_turn(entry)] or heard[-1:]
+
     def fresh_sights(self) -> list[Frame]:
         """The last things to come into view since the robot spoke, which a visitor may ask about.
 
         Without partial transcripts, nobody knows yet that they are asking.
         """
-        since = takewhile(lambda entry: not isinstance(entry, Said), reversed(self._entries))
-        return [e for e in since if isinstance(e, Frame) and e.keyframe.reason == "change"][:2]
+        since = self.since_last_answer()
+        return [e for e in since if isinstance(e, Frame) and e.keyframe.reason == "change"][-2:]
 
     def add(self, entry: Entry) -> None:
         self.replace(self._entries[: max(0, len(self._entries) + 1 - MAX_ENTRIES)], entry)

@@ -155,7 +155,8 @@ class Eyes:
 
     def _named_feed(self, camera: Camera | None) -> Feed | None:
         if camera is not None:
-            return self._feed_of(camera, "the supplied camera")
+            has_name = type(camera).__str__ is not object.__str__
+            return self._feed_of(camera, str(camera) if has_name else "the supplied camera")
         if self._settings.source in ("auto", "none"):
             return None
         if self._settings.source == "robot":

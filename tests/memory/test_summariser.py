@@ -2,10 +2,12 @@ import asyncio
 
 import pytest
 
+from robot_controller.config.settings import Settings
 from robot_controller.memory.entries import AttachmentNote, Frame, Heard, Recap, Said, SceneNote
+from robot_controller.memory.memory import Memory
 from robot_controller.models.base import ModelError
-from tests.memory.test_memory import remembered
-from tests.support.rehearsal import ScriptedModel, virtual_time
+from tests.memory.test_memory import PERSONA, remembered
+from tests.support.rehearsal import ScriptedModel, keyframe, virtual_time
 from tests.support.running import running
 
 
@@ -66,3 +68,16 @@ async def test_a_turn_that_came_to_nothing_frees_its_frames():
         memory.cancel_turn()
         await asyncio.sleep(5)
     assert len(memory.timeline.all(Frame)) == 1
+
+
+@virtual_time
+async def test_a_study_that_remembers_is_told_of_each_new_sight_once():
+    model, told = ScriptedModel(), []
+    settings = Settings.model_validate({"study": {"remember": True}})
+    memory = Memory(settings, PERSONA, model, on_change=lambda entry, _: told.append(entry))
+    for name, reason in (("room", "change"), ("pose", "refresh"), ("mug", "change")):
+        memory.see(keyframe(name, reason))
+        await memory.summariser.catch_up()
+    assert [call.pictures for call in model.summaries] == [["room-small"], ["mug-small"]]
+    assert sum(isinstance(entry, SceneNote) for entry in told) == 2
+    assert memory.timeline.all(SceneNote) == []

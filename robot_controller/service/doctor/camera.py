@@ -47,6 +47,9 @@ async def _camera(settings: Settings, api: Api | None, virtual: bool) -> Outcome
     if source == "none":
         yield "skipped", "It is turned off."
         return
+    if source == "auto" and settings.ros.enabled and settings.ros.camera:
+        yield "skipped", "It is a ROS topic."
+        return
     if source in ("auto", "robot") and not webcam_by_default:
         if api is None:
             yield "skipped", "It needs the robot."
