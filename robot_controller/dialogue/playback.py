@@ -48,6 +48,8 @@ class Speech:
     blocked: bool = False
     cut_off: bool = False
     """The robot did not get all of it out."""
+    gave_up: bool = False
+    """The robot was away for too long."""
     completed: bool = False
 
 
@@ -56,6 +58,8 @@ class _Utterance:
     """Sentences that are handed to the robot as one text."""
 
     speech: Speech
+    index: int
+    """That of its first sentence in the script."""
     text: str
     unheard: deque[tuple[int, Sentence]]
     """Those that have yet to sound, each with the place of its first word."""
@@ -142,18 +146,14 @@ class Playback:
         async with self._one_at_a_time:
             try:
                 while index < len(script.sentences) and not speech.blocked:
-                    start, spoken = index, len(speech.spoken)
                     if speech.is_patient:
                         await self._connected.wait()
-                    elif not (filler or speech.cut_off):
+                    elif not (filler or speech.gave_up):
                         await wait_at_most(self._connected, _RECONNECTION_WAIT)
                     if not self.connected:
-                        speech.cut_off |= not filler
+                        speech.gave_up |= not filler
                         return len(script.sentences)
                     index = await self._run(speech, script, index, filler)
-                    await asyncio.sleep(0)  # lets news of a lost connection arrive
-                    if not (self.connected or filler or speech.spoken[spoken:]):
-                        index = start
             except asyncio.CancelledError:
                 await self._hush()
                 raise
@@ -162,7 +162,7 @@ class Playback:
     async def _run(self, speech: Speech, script: Script, index: int, filler: bool) -> int:
         """One sentence goes at once. A robot that queues gets the rest, joined, while it sounds."""
         batch = script.sentences[index : index + 1]
-        while batch and await self._hand_over(speech, batch, filler):
+        while batch and await self._hand_over(speech, index, batch, filler):
             index += len(batch)
             if not (self.abilities.queues and self._utterances):
                 break
@@ -170,10 +170,16 @@ class Playback:
             batch = script.sentences[index:] if self.connected else []
         else:
             index += len(batch)
+        unspoken = index
         while self._utterances:
             await asyncio.wait([self._utterances[0].saying])
-            self._settle(self._utterances.popleft())
-        return index
+            utterance = self._utterances.popleft()
+            unspoken = index if self._settle(utterance) else min(unspoken, utterance.index)
+        await asyncio.sleep(0)  # lets news of a lost connection arrive
+        if self.connected or filler:
+            speech.cut_off |= unspoken < index and not filler
+            return index
+        return unspoken
 
     async def _gather(self, script: Script, last: _Utterance, index: int) -> None:
         """Wait for as many sentences as can come without leaving a hole after `last`."""
@@ -192,7 +198,9 @@ class Playback:
             for wait in waits:
                 wait.cancel()
 
-    async def _hand_over(self, speech: Speech, batch: Sequence[Sentence], filler: bool) -> bool:
+    async def _hand_over(
+        self, speech: Speech, index: int, batch: Sequence[Sentence], filler: bool
+    ) -> bool:
         """The gate. Returns whether all of the sentences passed."""
         passed: deque[tuple[int, Sentence]] = deque()
         words = 0
@@ -206,7 +214,7 @@ class Playback:
             return False
         if text := " ".join(sentence.text for _, sentence in passed).strip():
             saying = asyncio.ensure_future(self._robot.say(text))
-            self._utterances.append(_Utterance(speech, text, passed, filler, saying))
+            self._utterances.append(_Utterance(speech, index, text, passed, filler, saying))
             self._on_change()
         else:
             for _, sentence in passed:
@@ -222,13 +230,14 @@ class Playback:
         while self._utterances:
             self._settle(self._utterances.popleft())
 
-    def _settle(self, utterance: _Utterance) -> None:
+    def _settle(self, utterance: _Utterance) -> bool:
+        """Note what came out, and return whether anything did."""
         saying, speech = utterance.saying, utterance.speech
         try:
             spoken = "" if saying.cancel() or saying.cancelled() else saying.result()
         except ControllerError as error:
             self._failures.put(error)
-            return
+            return False
         if spoken:  # a robot need not report its progress
             self._reach(
                 utterance, math.inf if spoken == utterance.text else len(spoken.split()) - 1
@@ -239,6 +248,7 @@ class Playback:
                 speech.cut_off |= len(spoken.split()) < len(utterance.text.split())
         if not any(later.sounding.is_set() for later in self._utterances):
             self.echo.ended(now())
+        return bool(spoken)
 
     def _reach(self, utterance: _Utterance, word: float) -> None:
         speech = utterance.speech

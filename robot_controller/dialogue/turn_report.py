@@ -64,7 +64,7 @@ def _outcome(
         return "failed" if reply.error else "unanswered"
     if not speech.spoken:
         return "failed"
-    return "interrupted" if speech.cut_off else "spoken"
+    return "interrupted" if speech.cut_off or speech.gave_up else "spoken"
 
 
 def _timings(turn: Turn, reply: Reply | None, speech: Speech) -> Timings:
