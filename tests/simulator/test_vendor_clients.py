@@ -235,3 +235,20 @@ async def test_the_feed_follows_each_jpeg_with_an_annotation(multipart):
                 pass
             assert bool(feed.rcvmore) is multipart
             assert json.loads(await feed.recv()).keys() == {"timestamp", "users"}
+
+
+async def test_sound_streams_in_both_directions():
+    pcm = b"\x00\x20" * 2400
+    async with SimulatedFurhat() as robot, realtime(robot) as client:
+
+        def played_back():
+            return b"".join(base64.b64decode(event.get("speaker", "")) for event in client.got)
+
+        await client.request_audio_start(sample_rate=24000, microphone=False, speaker=True)
+        await client.request_speak_audio_start(sample_rate=24000, lipsync=True)
+        await client.request_speak_audio_data(base64.b64encode(pcm).decode())
+        await client.request_speak_audio_end()
+        await until(lambda: pcm[4:] in played_back() and "speak.end" in dict(story(client)))
+    counts = [(event["played"], event["received"]) for event in client.got if "played" in event]
+    assert counts == [(4800, 4800)] and "speak.start" not in dict(story(client))
+    assert not any("microphone" in event for event in client.got)
