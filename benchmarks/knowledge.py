@@ -3,7 +3,7 @@
 python -m benchmarks.knowledge [--questions tuning] [--pages 400] [--search words]
 
 The guide and its questions are model-written and model-labelled. A longer guide is the same one
-repeated, so it is only timed.
+repeated, so it is only timed. The time is that of making a whole prompt.
 """
 
 import argparse
@@ -19,10 +19,12 @@ from robot_controller.attachments.embedders import embedder_for
 from robot_controller.attachments.excerpts import excerpt
 from robot_controller.attachments.knowledge import Knowledge
 from robot_controller.attachments.loader import Loader
-from robot_controller.attachments.search import Search
 from robot_controller.concurrency import in_background
 from robot_controller.config.settings import Settings
 from robot_controller.content import estimate_tokens
+from robot_controller.memory.memory import Memory
+from robot_controller.memory.persona import Briefing, Persona
+from tests.support.rehearsal import ScriptedModel
 
 MUSEUM = Path(__file__).parent / "museum"
 PAGES = ["## " + page for page in (MUSEUM / "guide.md").read_text("utf-8").split("## ")[1:]]
@@ -35,7 +37,7 @@ async def measure(settings: Settings, pages: int, questions: dict[str, int]) -> 
     guide = await Loader(settings.attachments).read("guide.md", text.encode())
     embedder = embedder_for(settings)
     knowledge = Knowledge(settings, embedder, print)
-    budget = settings.memory.document_budget
+    persona = Persona(settings.persona)
     shown, first, seconds, tokens = [], [], [], []
     async with in_background(knowledge.run()):
         start = time.perf_counter()
@@ -44,12 +46,15 @@ async def measure(settings: Settings, pages: int, questions: dict[str, int]) -> 
             await asyncio.sleep(0.05)
         ready = time.perf_counter() - start
         for question, page in questions.items():
+            memory = Memory(settings, persona, ScriptedModel(), knowledge=knowledge)
+            memory.know([guide], at=0)
             start = time.perf_counter()
-            found = (await Search(knowledge).find([guide], question, budget)).get(guide, ())
-            part = excerpt(guide, question, tokens=budget, pictures=4, found=found)
+            prompt = await memory.prompt(Briefing(), question)
             seconds.append(time.perf_counter() - start)
+            ((_, part),) = prompt.abridged
             tokens.append(estimate_tokens(part.parts))
             shown.append(page in part.pages)
+            found = (await memory.search.find([guide], question, 0)).get(guide, ())
             best = excerpt(guide, question, tokens=100, pictures=0, found=found)
             first.append(best.pages == (page,))
     scores = {

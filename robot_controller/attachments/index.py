@@ -11,6 +11,8 @@ from robot_controller.content import Part, estimate_tokens, pictures_in
 
 _STEM_LETTERS = 6
 _MOST_TERMS = 40
+_MOST_HITS = 200
+"""Once the rarer terms are on this many pages, commoner ones cost time and change little."""
 _SHARE_OF_BEST = 0.3
 _TABLE = f"""CREATE VIRTUAL TABLE pages USING fts5(text, content='', prefix={_STEM_LETTERS},
     tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* M*'")"""
@@ -57,7 +59,13 @@ class Index:
 
     def rank(self, terms: Sequence[str]) -> list[int]:
         """The positions of the pages that bear on `known_terms`, the best first."""
-        telling = [term for term in terms if self._pages_with(term) < self._page_count]
+        telling, hits = [], 0
+        for term in terms:
+            pages = self._pages_with(term)
+            if pages == self._page_count or hits > _MOST_HITS:
+                break
+            telling.append(term)
+            hits += pages
         if not telling:
             return []
         scores = self._database.execute(
