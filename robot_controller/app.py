@@ -7,6 +7,8 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Protocol, Self
 
 from robot_controller.attachments.base import Document
+from robot_controller.attachments.embedders import embedder_for
+from robot_controller.attachments.knowledge import Knowledge
 from robot_controller.attachments.loader import Loader
 from robot_controller.audio.voices import OwnVoices
 from robot_controller.commands import Attach, Command
@@ -83,9 +85,18 @@ class Controller:
         self._toolbox = Toolbox(settings.tools, tools, bus)
         self._profiles = profiles = Profiles(settings, bus, budget, self._toolbox, model)
         self._loader = Loader(settings.attachments)
+        self._knowledge = Knowledge(
+            settings, embedder_for(settings), lambda text: bus.publish(Notice(text))
+        )
         self._documents: dict[str, Document] = {}
         self._coordinator = Coordinator(
-            robot, eyes, bus, profiles.by_condition, _lifecycle(settings, standing), self._documents
+            robot,
+            eyes,
+            bus,
+            profiles.by_condition,
+            _lifecycle(settings, standing),
+            self._documents,
+            self._knowledge,
         )
         roster = Roster(settings, bus)
         self._commands = Commands(self._coordinator, roster, self._fetch)
@@ -104,7 +115,16 @@ class Controller:
             from robot_controller.control.mqtt import MqttBridge
 
             self.parts.append(MqttBridge(settings.mqtt, bus, self.send))
-        self.parts += [standing, budget, robot, eyes, self._loader, self._toolbox, *profiles.models]
+        self.parts += [
+            standing,
+            budget,
+            robot,
+            eyes,
+            self._loader,
+            self._knowledge,
+            self._toolbox,
+            *profiles.models,
+        ]
         if profiles.moderator:
             self.parts.append(profiles.moderator)
         self._exits = AsyncExitStack()
@@ -174,6 +194,7 @@ class Controller:
                     self.events.publish(Notice(str(error)))
                 tried.set()
                 await back_off.pause()
+        self._knowledge.learn(self._documents[source])
         tried.set()
 
     async def _fetch(self, command: Attach, origin: Origin) -> Document:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from robot_controller.attachments.base import Document
+from robot_controller.attachments.knowledge import Knowledge
 from robot_controller.concurrency import Tasks, now, wait_at_most
 from robot_controller.desk.hours import Hours, local_time
 from robot_controller.dialogue.expression import Expression
@@ -39,6 +40,7 @@ class Coordinator:
         profiles: Mapping[str | None, Profile],
         lifecycle: Lifecycle,
         documents: Mapping[str, Document],
+        knowledge: Knowledge,
     ) -> None:
         self.profiles, self.settings = profiles, profiles[None].settings
         self.lifecycle = lifecycle
@@ -48,7 +50,7 @@ class Coordinator:
         self._transcripts = Transcripts(playback.echo)
         self.services = Services(
             robot, sight, bus, playback, lifecycle, self.presence, self._transcripts,
-            Hours(self.settings.hours), documents, self.refresh,
+            Hours(self.settings.hours), documents, knowledge, self.refresh,
         )  # fmt: skip
         self.visit: Visit | None = None
         self.changing_visits = asyncio.Lock()

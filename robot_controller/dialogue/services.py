@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from robot_controller.attachments.base import Document
+from robot_controller.attachments.knowledge import Knowledge
 from robot_controller.config.settings import Settings
 from robot_controller.desk.hours import Hours
 from robot_controller.desk.manners import Manners
@@ -48,5 +49,6 @@ class Services:
     hours: Hours
     documents: Mapping[str, Document]
     """The files that the settings name, by source, as far as they have been read."""
+    knowledge: Knowledge
     refresh: Callable[[], None]
     """Carries out whatever has become due, and publishes the status."""

@@ -97,6 +97,7 @@ class Visit:
             persona,
             profile.summary_model,
             model=profile.model,
+            knowledge=services.knowledge,
             visit=self.id,
             on_change=self._timeline_changed,
         )
@@ -108,6 +109,7 @@ class Visit:
         )
         self._first_look = self._tasks.start(self._look_afresh())
         self._tasks.start(memory.summariser.run())
+        self._tasks.start(memory.search.run())
         memory.know(self._documents(settings.attachments.files), self._started)
         for text in services.lifecycle.instructions.take_notes(now()):
             self.note(text)

@@ -9,18 +9,36 @@ from typer.testing import CliRunner
 
 from robot_controller import events
 from robot_controller.cli import app
+from robot_controller.simulator.furhat import SimulatedFurhat
 from tests.support.rehearsal import virtual_time
 from tests.support.untidy import Session, marks, owners
 
-pytestmark = virtual_time
 SEEDS = int(os.environ.get("SEEDS", "60"))
 
 
+@virtual_time
 @pytest.mark.parametrize("seed", range(SEEDS))
 async def test_the_promises_hold(seed):
-    session = Session(seed)
+    await check(Session(seed), lives=2 if seed % 4 >= 2 else 1)
+
+
+@pytest.mark.looptime(noop_cycles=2)
+@pytest.mark.parametrize("seed", range(0, SEEDS // 5, 2))
+async def test_they_hold_over_the_realtime_apis_socket(seed):
+    async with SimulatedFurhat(seed=seed, remote_port=None, feed_port=None) as simulated:
+        await check(Session(seed, simulated), lives=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, SEEDS // 30, 2))
+async def test_they_hold_over_the_remote_apis_sockets_in_real_time(seed):
+    async with SimulatedFurhat(seed=seed, feed_port=None) as simulated:
+        await check(Session(seed, simulated), lives=1)
+
+
+async def check(session, lives):
     try:
-        await session.play(lives=2 if seed % 4 >= 2 else 1)
+        await session.play(lives)
         every_word_is_kept_once_and_in_order(session)
         nothing_of_one_visitor_reaches_another(session)
         for run in session.runs:
@@ -93,8 +111,8 @@ def no_model_is_asked_without_consent_or_while_paused(run):
 
 def only_what_happened_is_claimed(run):
     robot, scene = run.scene.robot, run.scene
-    sounds = iter(robot.did("sound"))
-    assert all(each.text in sounds for each in scene.of(events.Speaking))
+    sounds = iter(" ".join(robot.did("sound")).split())
+    assert all(word in sounds for each in scene.of(events.Speaking) for word in each.text.split())
     said = iter(" ".join(robot.did("said")).split())
     assert all(word in said for turn in scene.turns for word in turn.spoken.split())
     gestures = [c for c in scene.of(events.CommandHandled) if c.command == "gesture" and c.ok]

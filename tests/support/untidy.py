@@ -11,8 +11,11 @@ from pathlib import Path
 
 from robot_controller.concurrency import now
 from robot_controller.errors import CommandError
+from robot_controller.events import EventBus
 from robot_controller.models.base import ModelError, ToolCall
 from robot_controller.robots.base import Transcript, VoiceHeard
+from robot_controller.robots.furhat import Furhat
+from robot_controller.simulator.furhat import Visitor
 from tests.support.rehearsal import RECOGNITION, ScriptedModel, ScriptedRobot, rehearsal
 
 _MARK = re.compile(r"\bv(\d+)[a-z]\d+\b")
@@ -88,6 +91,67 @@ class HonestRobot(ScriptedRobot):
             self.hearing = False
 
 
+class WiredRobot(Furhat):
+    """The real back end, over its sockets to the simulator, with a `HonestRobot`'s handles."""
+
+    def __init__(self, simulated, api):
+        super().__init__(simulated.settings(api), EventBus())
+        self._simulated = simulated
+        self._since = len(simulated.actions)
+        self._unrecognised = {}
+        self._power = None
+        self.connected, self.hearing = True, False
+        self.handed, self.gestures = [], []
+
+    @property
+    def listening(self):
+        return self._simulated.listening
+
+    async def events(self):
+        async for event in super().events():
+            for word in marks(event.text) if isinstance(event, Transcript) else ():
+                self._unrecognised.pop(word, lambda word: None)(word)
+            yield event
+
+    async def say(self, text):
+        self.handed.append((text, self.status()))
+        return await super().say(text)
+
+    def gesture(self, name):
+        self.gestures.append(name)
+        super().gesture(name)
+
+    def did(self, kind):
+        if kind == "gesture":
+            return self.gestures
+        kind = {"sound": "sound_started", "said": "sound_ended"}[kind]
+        return [each.text for each in self._simulated.actions[self._since :] if each.kind == kind]
+
+    def see_people(self, **people):
+        self._simulated.set_people(*(Visitor(id, distance) for id, distance in people.items()))
+
+    def disconnect(self):
+        self.connected = False
+        self._power = asyncio.create_task(self._simulated.switch_off())
+
+    def connect(self):
+        self.connected = True
+        self._power = asyncio.create_task(self._simulated.switch_on())
+
+    async def utter(self, words, pace, final, on_recognised):
+        if not self._simulated.awaits_turn or self.hearing:
+            return
+        self.hearing = True
+        self._unrecognised |= dict.fromkeys(words, on_recognised)
+        try:
+            for word in words:
+                if (await self._simulated.speak(word, word_seconds=pace)).lost:
+                    break
+            await (asyncio.sleep(1.2) if words else self._simulated.cough())
+        finally:
+            self.hearing = False
+
+
 @dataclass
 class Run:
     """One life of the process."""
@@ -97,7 +161,9 @@ class Run:
 
 
 class Session:
-    def __init__(self, seed):
+    def __init__(self, seed, simulated=None):
+        """Even seeds have the Realtime API, and odd ones the Remote API."""
+        self._simulated = simulated
         self.random = chance = random.Random(seed)
         self.realtime = seed % 2 == 0
         self.settings = {
@@ -131,9 +197,7 @@ class Session:
         """Each life but the last ends in a kill, after which only the disk is left."""
         for life in range(lives):
             model = ScriptedModel(self._reply)
-            async with rehearsal(
-                model, HonestRobot(self.realtime), [self._tool()], **self.settings
-            ) as scene:
+            async with rehearsal(model, self._robot(), [self._tool()], **self.settings) as scene:
                 self.scene = scene
                 self.runs.append(Run(scene))
                 for _ in range(self.random.randint(8, 22)):
@@ -157,6 +221,11 @@ class Session:
                 self.runs[-1].status_at_kill = self.last_status
                 self.visitor += 1
                 self.story.append("kill")
+
+    def _robot(self):
+        if self._simulated is None:
+            return HonestRobot(self.realtime)
+        return WiredRobot(self._simulated, "realtime" if self.realtime else "remote")
 
     def _tool(self):
         async def book(ticket: str) -> str:
