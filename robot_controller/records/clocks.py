@@ -21,13 +21,15 @@ class WallClock:
     def __init__(self) -> None:
         self._offsets: deque[float] = deque(maxlen=2)
 
-    def offset(self, moment: float) -> float:
+    def offset(self, moment: float, *, exact: bool = False) -> float:
         """By how much it was ahead of `now` when it showed this very recent moment."""
         before, shown, after = now(), time.time(), now()
         was_held_up = after - before > _STEP / 5
         offset, offsets = shown - after, self._offsets
         if not offsets or (abs(offset - offsets[-1]) > _STEP and not was_held_up):
             offsets.append(offset)
+        elif exact and not was_held_up:
+            offsets[-1] = offset
         # An event may have been stamped just before a jump, and be read just after it.
         return min(reversed(offsets), key=lambda each: abs(moment - each - after))
 

@@ -1,17 +1,20 @@
 """Puts a recorded visit to another model, persona or strategy, through the real memory."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
+from robot_controller.attachments.base import Document
+from robot_controller.attachments.embedders import embedder_for
+from robot_controller.attachments.knowledge import Knowledge
 from robot_controller.concurrency import in_background, now
 from robot_controller.config.settings import Settings
 from robot_controller.content import pictures_in
 from robot_controller.dialogue.reply import Reply
 from robot_controller.dialogue.responder import TextResponder
 from robot_controller.events import EventBus
-from robot_controller.memory.entries import Fact, Heard, Said, ToolUse
+from robot_controller.memory.entries import Attachment, Fact, Heard, Said, ToolUse
 from robot_controller.memory.memory import Memory
 from robot_controller.memory.persona import Persona
 from robot_controller.models.base import Model, ModelError
@@ -20,13 +23,14 @@ from robot_controller.models.factory import open_model
 from robot_controller.records import format as stored
 from robot_controller.records.reading import Record
 from robot_controller.records.rebriefing import Rebriefing
-from robot_controller.records.script import Cue, document_in, view_in
+from robot_controller.records.script import PUT_AWAY, Cue, document_in, view_in
 from robot_controller.text.language import Language
 from robot_controller.text.words import SECONDS_A_WORD
 from robot_controller.vision.base import Blind
 
 _SAME_MOMENT = 0.005
 _CONTACT_SECONDS = 10.0
+_INDEXING_SECONDS = 120.0
 
 
 @dataclass(frozen=True)
@@ -64,14 +68,41 @@ async def replay(
     model = summary_model = open_model(settings.model, None, budget, bus)
     if settings.summary_model and settings.summary_model != settings.model:
         summary_model = open_model(settings.summary_model, None, budget, bus, "summary_model")
-    player = _Player(record, settings, model, summary_model)
+    embedder = embedder_for(settings)
+    knowledge = Knowledge(settings, embedder, record.warn)
+    standing = _standing_files(record, script)
+    player = _Player(record, settings, model, summary_model, knowledge, standing)
     async with AsyncExitStack() as running:
+        await running.enter_async_context(in_background(knowledge.run()))
+        await running.enter_async_context(in_background(player.memory.search.run()))
+        for document in standing.values():
+            knowledge.learn(document)
+        tokens = sum(document.index.text_tokens for document in standing.values())
+        if embedder and tokens > settings.memory.document_budget:
+            await _indexed(knowledge, [d for d in standing.values() if d.index.text_tokens])
         for each in {model, summary_model}:
             await running.enter_async_context(in_background(each.run()))
             await each.ready()
         await _first_contact(bus)
         for cue in script:
             on_pair(await player.play(cue, own_answers))
+
+
+def _standing_files(record: Record, script: Sequence[Cue]) -> dict[int, Document]:
+    """By their entries' ids, the files that the visit knew from its first moment."""
+    entries = (entry for cue in script[:1] for entry in cue.before + cue.during)
+    return {
+        entry.id: document_in(record, entry)
+        for entry in entries
+        if entry.kind == "attachment" and entry.at < _SAME_MOMENT
+    }
+
+
+async def _indexed(knowledge: Knowledge, documents: Sequence[Document]) -> None:
+    """Or the first turns would find their pages by words alone."""
+    deadline = now() + _INDEXING_SECONDS
+    while now() < deadline and not all(map(knowledge.meanings_of, documents)):  # noqa: ASYNC110
+        await asyncio.sleep(0.05)
 
 
 async def _first_contact(bus: EventBus) -> None:
@@ -84,22 +115,29 @@ async def _first_contact(bus: EventBus) -> None:
 
 class _Player:
     def __init__(
-        self, record: Record, settings: Settings, model: Model, summary_model: Model
+        self,
+        record: Record,
+        settings: Settings,
+        model: Model,
+        summary_model: Model,
+        knowledge: Knowledge,
+        standing: Mapping[int, Document],
     ) -> None:
         self._record = record
         self._settings = settings
+        self._standing = standing
         self._rebriefing = Rebriefing(record, settings)
         persona = Persona(settings.persona, tiny=settings.model.is_tiny)
         self._persona = persona = persona.filled(self._rebriefing.fill)
-        self._memory = Memory(settings, persona, summary_model, model=model)
+        self.memory = Memory(settings, persona, summary_model, model=model, knowledge=knowledge)
         # It is given no tools, so nothing that the visit did can be done again.
-        self._responder = TextResponder(model, persona, self._memory)
+        self._responder = TextResponder(model, persona, self.memory)
         self._attached: list[tuple[object, object]] = []
         self._hopeless = {"misconfigured", "over_budget", "unavailable"}
         """Faults that end the replay. An outage does so only if the model never answered."""
 
     async def play(self, cue: Cue, own_answers: bool) -> Pair:
-        turn, memory = cue.turn, self._memory
+        turn, memory = cue.turn, self.memory
         language = Language.load(turn.language, self._settings)
         spoke_until = turn.speech_ended - self._record.started
         heard_at = spoke_until + turn.stages.turn_end
@@ -141,28 +179,32 @@ class _Player:
             await self._summarise(turn)
 
     def _add(self, entry: stored.Entry) -> None:
-        memory = self._memory
+        memory = self.memory
         if entry.kind == "frame":
             memory.see(view_in(self._record, entry))
         elif entry.kind == "fact":
             memory.timeline.add(Fact(entry.text or "", at=entry.at))
+        elif entry.kind == PUT_AWAY:
+            self._attached = [each for each in self._attached if each != (entry.name, entry.pages)]
+            held = memory.timeline.all(Attachment)
+            if files := [each for each in held if each.document.name == entry.name]:
+                memory.timeline.replace(files[:1], None)
         elif (entry.name, entry.pages) not in self._attached:  # Else a mention brought it back.
             self._attached.append((entry.name, entry.pages))
-            document = document_in(self._record, entry)
-            if entry.at < _SAME_MOMENT:
-                memory.know([document], entry.at)
+            if entry.id in self._standing:
+                memory.know([self._standing[entry.id]], entry.at)
             else:
-                memory.topics.attach(document, entry.at)
+                memory.topics.attach(document_in(self._record, entry), entry.at)
 
     async def _summarise(self, turn: stored.Turn) -> None:
         try:
-            await self._memory.summariser.catch_up()
+            await self.memory.summariser.catch_up()
         except ModelError as error:
             self._record.warn(f"A summary around turn {turn.turn} failed: {error}")
 
     async def _answer(self, cue: Cue, language: Language) -> Pair:
         turn = cue.turn
-        briefing = self._rebriefing.for_turn(cue, language, sees=self._memory.uses_vision)
+        briefing = self._rebriefing.for_turn(cue, language, sees=self.memory.uses_vision)
         reply = Reply(briefing, language, cue="" if turn.heard else self._persona.wording["greet"])
         reply.wanted.set()
         asked = now()

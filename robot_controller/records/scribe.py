@@ -59,7 +59,7 @@ class Scribe:
             settings=dict(visit.settings),
         )
         self._clock = clock
-        self._offset = clock.offset(visit.time)
+        self._offset = clock.offset(visit.time, exact=True)
         self.began = visit.time - self._offset
         """The start of the visit, on the timeline's clock."""
         self._latest: dict[str, stored.Line] = {"phase": stored.Phase(time=0)}

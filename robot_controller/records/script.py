@@ -1,7 +1,7 @@
 """Reads a record as what the robot was given: for each turn, all that reached it beforehand."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from robot_controller.attachments.base import Document, Page
@@ -9,6 +9,9 @@ from robot_controller.records import format as stored
 from robot_controller.records.reading import Record
 from robot_controller.records.unanswered import NEEDED, with_unanswered
 from robot_controller.vision.base import Blind, Keyframe, KeyframeReason
+
+PUT_AWAY = "put_away"
+"""The kind of entry in a cue for a file that left the memory, as when its phase ended."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,21 @@ def cues(record: Record) -> Iterator[Cue]:
     changes: list[stored.Controls] = []
     controls, situation, background = None, None, ""
     frames: set[int] = set()
+    files: dict[int, stored.Entry] = {}
     typed: list[str] = []
-    for line in with_unanswered(record.lines(*NEEDED, stored.Situation, stored.Background)):
+    for line in with_unanswered(
+        record.lines(*NEEDED, stored.Situation, stored.Background, stored.Forgotten)
+    ):
         match line:
             case stored.Entry(kind="frame" | "fact" | "attachment"):
                 entries.append(line)
                 frames |= {line.id} if line.kind == "frame" else set()
+                if line.kind == "attachment":
+                    files[line.id] = line
+            case stored.Forgotten():
+                at = line.time - record.started
+                gone = (files.pop(id) for id in line.entries if id in files)
+                entries += (replace(file, kind=PUT_AWAY, at=at, time=line.time) for file in gone)
             case stored.Entry(kind="tool_use"):
                 tools.append(line)
             case stored.Entry(kind="heard", text=str(text)):
@@ -62,7 +74,10 @@ def cues(record: Record) -> Iterator[Cue]:
                 while changes and (controls is None or changes[0].time <= asked):
                     controls = changes.pop(0)
                 # Ids grow with time, and tell exactly how far a prompt reached.
-                count = sum(e.id <= max(line.saw) if line.saw else e.time <= asked for e in entries)
+                count = sum(
+                    e.id <= max(line.saw) if line.saw and e.kind != PUT_AWAY else e.time <= asked
+                    for e in entries
+                )
                 heard = [speech[id] for id in line.heard_entries or () if id in speech]
                 yield Cue(
                     line,

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from robot_controller.attachments.base import Document, Page
 from robot_controller.concurrency import now
 from robot_controller.errors import UsageError
 from robot_controller.events import TimelineChanged
+from robot_controller.memory.entries import Attachment
 from tests.support.model_server import INSTANT, ModelServer
 from tests.support.visits import (
     SAMPLE,
@@ -162,3 +164,35 @@ async def test_an_unclear_choice_lists_the_visits(sample):
         assert isinstance(error, UsageError)
         assert "12e345678901  007  sees" in str(error) and "Ann" in str(error)
     assert "memory.strategy" in str(cli("replay", "12e345678901", "--strategy", "all").exception)
+
+
+async def test_a_phase_s_file_goes_when_it_went(server):
+    began, menu = time.time(), Document("menu.txt", "text", (Page(1, ("Soup of the day",)),))
+    shown = Attachment(menu, at=now())
+    await record(
+        RECORDS,
+        [
+            started(visit="aa", time=began),
+            TimelineChanged("aa", shown),
+            turn("aa", 1, speech_ended=began + 10, saw=(shown.id,)),
+            TimelineChanged("aa", None, (shown.id,), time=began + 15),
+            turn("aa", 2, speech_ended=began + 20),
+        ],
+    )
+    await replay(server)
+    assert ["Soup" in call.text for call in server.calls] == [True, False]
+
+
+async def test_a_long_file_s_page_is_found_by_meaning(server, monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    server.embed = lambda text: [1, 0] if "Klo" in text or "Restrooms" in text else [0, 1]
+    texts = [f"Hall {number}. " + "It shows many old lamps. " * 60 for number in range(40)]
+    texts[31] = "Restrooms are downstairs. " * 60
+    guide = Document("guide.txt", "text", tuple(Page(n, (t,)) for n, t in enumerate(texts, 1)))
+    known = TimelineChanged("aa", Attachment(guide, at=now() - 1))
+    asked = turn("aa", heard="Wo ist das Klo?", saw=(known.entry.id,))
+    await record(RECORDS, [started(visit="aa"), known, asked])
+    for search, is_found in (("words", False), ("server", True)):
+        Path("s.toml").write_text(f'[attachments]\nsearch = "{search}"\nembedding_model = "m"')
+        assert (await replay(server, "--config", "s.toml")).exit_code == 0
+        assert ("Restrooms are downstairs. " * 9 in server.calls[-1].text) == is_found
