@@ -1,9 +1,12 @@
 """A study run from the console, with the real controller."""
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as LoopbackServer
 from playwright.async_api import expect
 
 from tests.support.browser import everything_on, open_console
+from tests.support.model_server import Calls
 from tests.support.running import until
 
 pytestmark = pytest.mark.slow
@@ -100,3 +103,32 @@ async def test_speak_now_fakes_no_turn_of_the_visitor():
         await expect(console.page.locator(".turn")).to_have_count(1)
         await expect(console.page.locator("#log .heard")).to_have_count(0)
         assert any("Mention the rain." in call.text for call in console.model.calls)
+
+
+async def test_a_tool_is_shown_before_its_approval_and_after_its_call():
+    booked = []
+
+    async def book(request):
+        booked.append(await request.json())
+        return web.Response(text="Seat 4")
+
+    app = web.Application()
+    app.router.add_post("/book", book)
+    async with LoopbackServer(app) as site:
+        tool = {
+            "description": "Book",
+            "post": str(site.make_url("/book")),
+            "parameters": {"day": "a day"},
+        }
+        async with open_console(tools={"book": tool}, wizard={"mode": "approve"}) as console:
+            page = console.page
+            console.model.reply = lambda _: (
+                "Done." if booked else Calls(("book", {"day": "Friday"}))
+            )
+            await console.type("Visitor", "Book Friday")
+            await expect(page.locator("#calls")).to_contain_text('book {"day": "Friday"}')
+            assert booked == []
+            await page.get_by_role("button", name="Accept").dblclick()
+            await expect(page.locator(".tool")).to_contain_text("Seat 4")
+            await expect(page.get_by_label("Proposed reply")).to_have_value("Done.")
+            assert (booked, console.furhat.said) == ([{"day": "Friday"}], [])

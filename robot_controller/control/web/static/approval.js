@@ -3,6 +3,7 @@ import { send } from "./api.js";
 import { $, el, onSubmit, wipe, words } from "./dom.js";
 import { on } from "./events.js";
 
+const ONLY_TOOLS = "No words yet, only tools.";
 const form = $("#approval");
 const field = $("#proposal");
 let proposed = null;
@@ -25,13 +26,14 @@ function show() {
   form.hidden = !reply && !atWork();
   $("#withdrawn").hidden = Boolean(reply);
   $("#newer").hidden = !replaced;
-  $("#newer span").textContent = replaced ? reply.text : "";
+  $("#newer span").textContent = replaced ? reply.text || ONLY_TOOLS : "";
   $("#accept").textContent = reply ? "Accept" : "Say it";
   $("#regenerate").disabled = !reply;
   $("#calls").hidden = calls.length === 0;
   $("#calls p").textContent =
     field.value === reply?.text ? "Accepting it also runs:" : "An edited reply does not run:";
   $("#calls ul").replaceChildren(...calls.map((call) => el("li", words("code", call))));
+  field.placeholder = reply?.text === "" ? ONLY_TOOLS : "";
   field.required = calls.length === 0;
   field.style.height = "auto";
   field.style.height = `${field.scrollHeight + 2}px`;

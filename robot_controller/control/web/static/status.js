@@ -26,6 +26,7 @@ const PARTS = {
   voice: "Voice",
   tools: "Tools",
   knowledge: "Knowledge",
+  moderation: "Moderation",
   broker: "Broker",
   ros: "ROS 2",
   records: "Records",

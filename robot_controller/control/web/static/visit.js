@@ -93,7 +93,7 @@ onSubmit(form, ({ participant, condition, session }) => {
 });
 
 form.addEventListener("input", () => {
-  form.elements.session.disabled = !form.elements.participant.value.trim();
+  $("#session").hidden = !form.elements.participant.value.trim();
 });
 
 for (const button of $("#cut-off").querySelectorAll("button")) {
