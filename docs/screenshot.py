@@ -5,6 +5,7 @@ python -m docs.screenshot coffee.png chelsea.png, both from scikit-image's `data
 
 import asyncio
 import sys
+import tempfile
 from pathlib import Path
 
 from playwright.async_api import expect
@@ -28,9 +29,9 @@ SETTINGS = {
 TIME_TO_LOOK = 20
 
 
-async def main(coffee: str, cat: str) -> None:
+async def main(coffee: str, cat: str, scratch: Path) -> None:
     expect.set_options(timeout=300_000)
-    settings, _ = for_demo(load_settings(web={"port": free_port()}, **SETTINGS))
+    settings, _ = for_demo(load_settings(web={"port": free_port()}, **SETTINGS), scratch)
     furhat = SimulatedFurhat()
     size = {"viewport": {"width": 1360, "height": 820}, "device_scale_factor": 1.25}
     async with (
@@ -56,4 +57,5 @@ async def main(coffee: str, cat: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(main(sys.argv[1], sys.argv[2], Path(folder)))

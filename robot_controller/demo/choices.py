@@ -43,6 +43,7 @@ def for_demo(settings: Settings, scratch: Path) -> tuple[Settings, str]:
     changes = {
         "model": model,
         "visits": _with_defaults(settings.visits, silence=900.0, **patience),
+        "study": _with_defaults(settings.study, reprompt=False),  # typing takes a while
         "records": _with_defaults(settings.records, **records),
         "web": _on_a_free_port(settings.web),
     }

@@ -1,22 +1,25 @@
 """The simulated robot's place in the web console."""
 
 import asyncio
+import base64
 import contextlib
 from pathlib import Path
 
 from aiohttp import web
 
+from robot_controller.concurrency import wait_at_most
 from robot_controller.control.web.orders import read_body
 from robot_controller.control.web.pages import files_in
 from robot_controller.control.web.server import WebServer
 from robot_controller.control.web.sockets import Audience, encode
 from robot_controller.demo.lens import Lens
 from robot_controller.events import EventBus
-from robot_controller.simulator.furhat import SimulatedFurhat, Visitor
+from robot_controller.simulator.furhat import STREAMED, SimulatedFurhat, Visitor
 
 STATIC = Path(__file__).with_name("static")
 _MAX_FRAME_BYTES = 700_000
 _FIRST_FRAME_WAIT = 2.0
+RELOAD_SECONDS = 5.0
 
 
 class Panel:
@@ -31,6 +34,7 @@ class Panel:
         self._audience = Audience(self._so_far)
         self._tabs: list[str] = []
         """The open pages. The first one speaks."""
+        self._closed_a_tab = asyncio.Event()
 
     def add_to(self, server: WebServer) -> None:
         routes = [
@@ -43,9 +47,26 @@ class Panel:
         server.extend(routes, (STATIC / "panel.html").read_text(encoding="utf-8"))
 
     async def run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._pass_on_actions())
+            if self._in_browser:
+                group.create_task(self._leave_with_the_last_page())
+
+    async def _leave_with_the_last_page(self) -> None:
+        while True:
+            await self._closed_a_tab.wait()
+            self._closed_a_tab.clear()
+            if not (await wait_at_most(self._closed_a_tab, RELOAD_SECONDS) or self._tabs):
+                self._furhat.set_people()
+
+    async def _pass_on_actions(self) -> None:
         with self._furhat.subscribe() as actions:
             async for action in actions:
-                self._audience.tell(encode({"kind": action.kind, "text": action.text}))
+                sound = {
+                    "streamed": action.text == STREAMED,
+                    "pcm": base64.b64encode(action.pcm).decode(),
+                }
+                self._audience.tell(encode({"kind": action.kind, "text": action.text} | sound))
 
     def _so_far(self) -> list[bytes]:
         state = [{"kind": kind, "text": text} for kind, text in self._furhat.state.items()]
@@ -67,8 +88,7 @@ class Panel:
         finally:
             self._tabs.remove(tab)
             self._audience.tell(self._speaker())
-            if self._in_browser and not self._audience:
-                self._furhat.set_people()
+            self._closed_a_tab.set()
 
     async def _frame(self, request: web.Request) -> web.Response:
         jpeg = await read_body(request, _MAX_FRAME_BYTES, "That frame is too large.")

@@ -33,6 +33,7 @@ def test_a_model_in_the_settings_is_left_alone(model):
 
 
 def test_the_demos_defaults_give_way_to_the_settings():
+    assert not chosen()[0].study.reprompt
     records = chosen()[0].records
     assert (records.enabled, records.dir.name) == (False, "scratch")
     settings, _ = chosen(records={"dir": "kept"}, visits={"silence": 5})

@@ -10,7 +10,7 @@ import pytest
 from playwright.async_api import expect
 
 from robot_controller.commands import Gesture, NewVisit, Say
-from robot_controller.demo import session
+from robot_controller.demo import panel, session
 from robot_controller.simulator.furhat import SimulatedFurhat
 from tests.support.browser import (
     PHONE,
@@ -26,6 +26,7 @@ from tests.support.browser import (
 from tests.support.console import is_about, jpeg
 from tests.support.model_server import INSTANT, ModelServer
 from tests.support.running import running, until
+from tests.support.speech_server import speech_server, tone
 
 pytestmark = pytest.mark.slow
 
@@ -49,12 +50,12 @@ navigator.mediaDevices.getUserMedia = async (wish) => (window.webcam = await get
 
 
 @contextlib.asynccontextmanager
-async def open_demo(api="realtime", webcam=True, script=""):
+async def open_demo(api="realtime", webcam=True, script="", **sections):
     furhat = SimulatedFurhat(timing=QUICK)
     async with (
         ModelServer(INSTANT, reply=fixed_reply) as model,
         browser_page(webcam=webcam) as page,
-        session.staged(settings_for(model), furhat, api, in_browser=True) as controller,
+        session.staged(settings_for(model, **sections), furhat, api, in_browser=True) as controller,
         controller,
     ):
         await page.add_init_script(STAND_INS + script)
@@ -170,13 +171,23 @@ async def test_a_webcam_and_a_voice_that_were_turned_off_stay_off():
             await expect(tab.page.get_by_label("Aloud")).not_to_be_checked()
 
 
-async def test_a_dropped_picture_stays_the_camera_after_a_reload():
+async def test_the_visitor_leaves_when_the_last_page_closes(monkeypatch):
+    monkeypatch.setattr(panel, "RELOAD_SECONDS", 0.1)
+    async with open_demo(webcam=False) as console:
+        await console.page.close()
+        await until(lambda: console.controller.events.status.visit is None)
+
+
+async def test_a_reload_keeps_the_visit_and_a_dropped_picture(monkeypatch):
+    monkeypatch.setattr(panel, "RELOAD_SECONDS", 60)
     async with open_demo() as console:
+        visit = console.controller.events.status.visit
         await console.drop("#camera", "red.jpg", jpeg("red"))
         assert await sees(console, "red")
         await console.open()
         assert await sees(console, "red")
         assert await console.page.evaluate("window.webcam") is None
+        assert console.controller.events.status.visit == visit
 
 
 async def test_only_the_tab_in_use_speaks():
@@ -239,3 +250,37 @@ async def test_five_broken_files_are_all_named_and_leave_stop_free_on_a_phone():
             await expect(stop).to_be_in_viewport(ratio=1)
             button, toasts = await stop.bounding_box(), await page.locator("#toasts").bounding_box()
             assert button["y"] + button["height"] <= toasts["y"]
+
+
+LISTENER = """
+window.samples = [];
+window.mouths = new Set();
+const start = AudioBufferSourceNode.prototype.start;
+AudioBufferSourceNode.prototype.start = function (when) {
+    samples.push(...this.buffer.getChannelData(0).map((sample) => sample * 32768));
+    this.addEventListener("ended", () => (window.played = true));
+    start.call(this, when);
+};
+setInterval(() => mouths.add(document.querySelector("#mouth")?.getAttribute("d")), 20);
+"""
+
+
+async def test_a_voice_of_our_own_is_played_whole_and_moves_the_lips():
+    async with speech_server() as server:
+        voice = {"engine": "server", "base_url": server.url}
+        async with open_demo(webcam=False, script=LISTENER, voice=voice) as console:
+            page, line = console.page, "Welcome to the hall, and do come closer."
+            await page.locator("#face").click()
+            await page.evaluate("samples.length = spoken.length = 0; mouths.clear()")
+            await console.controller.send(Say(text=line))
+            await expect(page.locator(".turn")).to_have_count(2)
+            sound = np.frombuffer(tone(line), "<i2").tolist()
+            await until_true(page, f"window.played && samples.length >= {len(sound)}")
+            assert (await page.evaluate("samples.join()")).endswith(",".join(map(str, sound)))
+            assert await page.evaluate("spoken") == []
+            await until_true(page, "mouths.size > 2")
+
+            await page.get_by_label("Aloud").uncheck()
+            await page.evaluate("samples.length = 0")
+            await console.answer_to("And now?")
+            assert await page.evaluate("samples") == []

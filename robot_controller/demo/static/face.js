@@ -1,7 +1,9 @@
 // Eases the drawing towards a pose made of gaze, gesture, speech and blinking.
 import { $ } from "../../static/dom.js";
+import { loudness } from "./sound.js";
 
 const REST = { x: 0, y: 0, nod: 0, turn: 0, roll: 0, brows: 0, frown: 0, smile: 0.6, open: 0, left: 1, right: 1 };
+const SILENT = 0.005;
 const GESTURE_SECONDS = 1.3;
 const wave = (seconds) => Math.sin((seconds / GESTURE_SECONDS) * 4 * Math.PI);
 const GESTURES = {
@@ -57,6 +59,7 @@ function wanted(seconds) {
     ...gaze,
     ...(into < GESTURE_SECONDS && GESTURES[made.name]?.(into)),
     ...(talking.size > 0 && { open: 0.4 + 0.3 * Math.sin(seconds * 21) + 0.2 * Math.sin(seconds * 8) }),
+    ...(loudness() > SILENT && { open: Math.min(1, 2 * Math.sqrt(loudness())) }),
     ...(blinking && { left: 0, right: 0 }),
   };
 }

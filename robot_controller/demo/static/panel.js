@@ -26,14 +26,16 @@ const ACTIONS = {
     $("#doing").textContent = text;
     $("#doing").animate({ opacity: [1, 1, 0] }, { duration: 2500, fill: "forwards" });
   },
-  sound_started({ text }) {
+  audio: ({ pcm, text }) => voice.play(pcm, Number(text)),
+  sound_started({ text, streamed }) {
     sentence = text;
+    if (streamed) return;
     face.talk("robot", true);
     voice.speak(text, (sounding) => face.talk("browser", sounding));
   },
-  sound_ended({ text }) {
+  sound_ended({ text, streamed }) {
     face.talk("robot", false);
-    if (text !== sentence) voice.hush();
+    if (!streamed && text !== sentence) voice.hush();
   },
 };
 
