@@ -27,7 +27,7 @@ from tests.support.model_server import INSTANT, PROFILE, ModelServer
 from tests.support.running import free_port, running, until
 
 _PATIENCE = 10.0
-"""A turn that has no answer after this many seconds has an infinite gap."""
+"""A turn that has no answer after this many seconds, or was cut into, has an infinite gap."""
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Turn:
     reaction: float | None
     """From the last word to the first change of gaze or LED."""
     cut_into: bool
-    """The robot made a sound before the visitor had finished."""
+    """The robot spoke, or stopped listening, before the visitor had finished."""
     silences: list[float]
     """Between the sounds of the answer."""
     streamed: bool
@@ -175,11 +175,12 @@ class Booth:
         with robot.subscribe() as actions:
             spoken = await robot.speak(line.text, heard_as=line.heard_as, on_word=hold_up_after)
             ended = spoken.ended_at
-            cut_into = any(each.at < ended for each in self._since(began, "sound_started"))
-            sound = answer = None
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(0 if cut_into else _PATIENCE):
-                    sound, answer = await self._answer(actions, first_call)
+            early = [each for each in self._since(began, "sound_started") if each.at < ended]
+            cut_into, sound, answer = bool(early or spoken.lost), None, None
+            if not cut_into:
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(_PATIENCE):
+                        sound, answer = await self._answer(actions, first_call, spoken.word_ends[0])
         await self.until_visitors_turn()
 
         calls = self.model.calls[first_call:]
@@ -199,14 +200,14 @@ class Booth:
             requests=sum(not call.is_summary for call in calls),
         )
 
-    async def _answer(self, actions, first_call):
+    async def _answer(self, actions, first_call, first_word):
         """The answer's first sound, and its request. Streamed sound has no text to tell it by."""
         async for action in actions:
             if action.kind == "sound_started":
                 for call in reversed(self.model.calls[first_call:]):
                     first, stop, _ = call.sent.partition(".")
                     opens = action.text == STREAMED or action.text.startswith(first + stop)
-                    if stop and opens and not call.is_summary:
+                    if stop and opens and call.at > first_word and not call.is_summary:
                         return action, call
         raise AssertionError("The robot's actions never end.")
 
@@ -246,7 +247,8 @@ async def booth(
             if process.returncode is not None:
                 raise ChildProcessError("The system stopped as it started.")
             robot.set_people(Visitor("visitor"))
-            await asyncio.sleep(3)  # for a greeting to begin
+            with contextlib.suppress(TimeoutError):  # The peers greet nobody.
+                await until(lambda: robot.did("sound_started"), _PATIENCE)
             await stand.until_visitors_turn()
             yield stand
         except (TimeoutError, ChildProcessError):
