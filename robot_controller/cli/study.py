@@ -22,7 +22,7 @@ def memory(
     from robot_controller.config.base import read_text_file
     from robot_controller.config.loading import load_settings
     from robot_controller.events import EventBus
-    from robot_controller.stdio import printable
+    from robot_controller.stdio import without_controls
     from robot_controller.study.roster import Roster
 
     settings = load_settings(config)
@@ -33,7 +33,7 @@ def memory(
         asyncio.run(roster.correct_memory(participant, read_text_file(replace)))
         typer.echo(f"Replaced the memory of {participant!r}. It holds from their next visit.")
     elif text := asyncio.run(roster.memory_of(participant)):
-        typer.echo(printable(text))
+        typer.echo(without_controls(text))
     else:
         raise ControllerError(
             f"Nothing is remembered of {participant!r} in {settings.records.dir}. Check the id."
