@@ -263,7 +263,7 @@ class Session:
         steps = {
             self._speak: 10, self._cough: 1, self._type: 1, self._next_participant: 3,
             self._consent: 3, self._next_stranger: 1, self._operate: 6, self._wizard: 4,
-            self._instruct: 2, self._fault: 1, self._show: 2,
+            self._instruct: 2, self._fault: 1, self._show: 2, self._show_much: 1,
         }  # fmt: skip
         await chance.choices(list(steps), steps.values())[0]()
         await asyncio.sleep(chance.choice([0, 0.01, 0.3, 0.7, 1.2, 2, 4, 9]))
@@ -383,6 +383,13 @@ class Session:
 
     async def _show(self):
         self.scene.sight.show(f"scene {next(self._numbers)}")
+
+    async def _show_much(self):
+        """Enough to be summarised, perhaps just as the operator steps in."""
+        for _ in range(12):
+            await self._show()
+        await asyncio.sleep(0.1)
+        await self.send(self.random.choice(["pause", "marker"]))
 
     async def _recover(self):
         """The faults end and the operator lets go. Then someone is heard, and shows things."""
