@@ -263,12 +263,12 @@ class Session:
         steps = {
             self._speak: 10, self._cough: 1, self._type: 1, self._next_participant: 3,
             self._consent: 3, self._next_stranger: 1, self._operate: 6, self._wizard: 4,
-            self._instruct: 2, self._fault: 1, self._show: 2, self._show_much: 1,
+            self._instruct: 2, self._fault: 1, self._show: 2, self._show_much: 1, self._cut_in: 4,
         }  # fmt: skip
         await chance.choices(list(steps), steps.values())[0]()
         await asyncio.sleep(chance.choice([0, 0.01, 0.3, 0.7, 1.2, 2, 4, 9]))
 
-    async def _speak(self, count=None):
+    async def _speak(self, count=None, wait=True):
         chance, began_in = self.random, self.scene.status
         count = chance.choice([1, 1, 3, 6, 14]) if count is None else count
         words = [self._mark("w") for _ in range(count)]
@@ -288,8 +288,14 @@ class Session:
         task = asyncio.create_task(self.scene.robot.utter(words, pace, final, on_recognised))
         self._speaking.add(task)
         await asyncio.sleep(RECOGNITION + 0.01)  # until then, no robot knows that it has begun
-        if chance.random() < 0.5:
+        if wait and chance.random() < 0.5:
             await task
+
+    async def _cut_in(self):
+        """The operator acts in mid-sentence."""
+        await self._speak(8, wait=False)
+        await asyncio.sleep(self.random.uniform(0.5, 3.5))
+        await self.random.choice([self._next_participant, self._operate, self._wizard])()
 
     async def _cough(self):
         await self._speak(0)
@@ -407,6 +413,9 @@ class Session:
             await self.send("new_visit", participant=f"P{self.visitor}")
             await self.send("consent")
         await asyncio.sleep(25)
+        async with asyncio.timeout(120):
+            await scene.controller.settled(or_approval=True)
+        await asyncio.sleep(0.5)
         self.listening_at_last = scene.robot.listening or scene.status.visit is None
         self.summarised_at_last = scene.status.visit is None
         summaries = len(scene.model.summaries)
