@@ -16,9 +16,12 @@ from robot_controller.config.ros import RosSettings
 from robot_controller.control.ros import RosBridge
 from robot_controller.errors import ControllerError
 from robot_controller.events import EventBus
+from robot_controller.simulator.furhat import SimulatedFurhat
+from tests.support.model_server import INSTANT, ModelServer
 from tests.support.ros import is_isolated, rclpy_peer
 from tests.support.running import running, until
 from tests.support.sample_events import STATUS, VISIT
+from tests.support.services import as_process
 
 assert is_isolated(), "DDS would reach the network. Run test_network.py."
 
@@ -197,3 +200,30 @@ async def test_a_network_that_cannot_be_joined_is_tried_again(monkeypatch):
         assert "Cannot join" in bus.health["ros"].detail
         monkeypatch.delenv("CYCLONEDDS_URI")
         await until(lambda: bus.health["ros"].ok)
+
+
+async def test_the_service_sees_hears_and_answers_through_ros_and_stops_cleanly(peer):
+    Path("frame").write_bytes(YELLOW.tobytes())
+    raw = {"encoding": "bgr8", "width": 640, "height": 480, "step": 1920}
+    peer.tell("film", topic="/camera/image_raw", files=["frame"], **raw)
+    peer.tell("subscribe", topic=f"{OURS}/status", latched=True)
+    peer.tell("subscribe", topic=f"{OURS}/transcript")
+    transcripts = peer.seen[f"{OURS}/transcript"]
+    async with SimulatedFurhat() as robot, ModelServer(INSTANT, reply=lambda _: "Yellow.") as model:
+        Path("settings.toml").write_text(
+            f'model.base_url = "{model.url}"\nweb.enabled = false\nrobot.api = "realtime"\n'
+            f"robot.realtime_port = {robot.ports['realtime_port']}\n"
+            'ros = { enabled = true, camera = "/camera/image_raw", commands = true, '
+            "transcripts = true }"
+        )
+        async with as_process("settings.toml") as service:
+            await until(lambda: service.is_well("camera") and robot.listening, timeout=60)
+            await repeat(
+                lambda: peer.tell("publish", topic=f"{OURS}/hear", text="What colour is it?"),
+                lambda: model.calls,
+            )
+            await until(lambda: "Yellow." in str(transcripts))
+            assert await service.terminate() == 0
+    await until(lambda: peer.seen[f"{OURS}/status"] == ["online", "offline"])
+    seen = cv2.imdecode(np.frombuffer(model.calls[-1].pictures[-1], np.uint8), cv2.IMREAD_COLOR)
+    assert np.allclose(seen, YELLOW[0, 0], atol=5) and not service.errors

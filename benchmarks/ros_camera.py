@@ -1,0 +1,80 @@
+"""The service's load and loop lag while rclpy publishes a clip at 30 frames a second.
+
+python -m benchmarks.ros_camera CLIP    (after .ci/ros; it moves to a network namespace of its own)
+"""
+
+import argparse
+import asyncio
+import contextlib
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import cv2
+import psutil
+
+from benchmarks.booth import booth, controller
+from benchmarks.footage import read_clip
+from benchmarks.service import lag_counts
+from benchmarks.utterances import HELD_OUT
+from tests.support.ros import is_isolated, isolated, rclpy_peer
+from tests.support.running import free_port
+
+CASES = (
+    ("/camera/image_raw", (640, 480)),
+    ("/camera/image_raw", (1920, 1080)),
+    ("/camera/image_raw/compressed", (1920, 1080)),
+)
+
+
+def film(peer, clip, topic, size):
+    frames = [cv2.resize(frame, size) for frame in read_clip(clip, 30)[:30]]
+    compressed = topic.endswith("compressed")
+    for number, frame in enumerate(frames):
+        pixels = cv2.imencode(".jpg", frame)[1] if compressed else frame[..., ::-1]
+        Path(str(number)).write_bytes(pixels.tobytes())
+    raw = {"encoding": "rgb8", "width": size[0], "height": size[1], "step": 3 * size[0]}
+    to_and_fro = [*range(len(frames)), *range(len(frames) - 2, 0, -1)]
+    fields = {"format": "jpeg"} if compressed else raw
+    peer.tell("film", topic=topic, files=list(map(str, to_and_fro)), **fields)
+
+
+async def measure(clip, topic, size, turns):
+    port = free_port()
+    launcher = controller(web={"port": port}, ros={"enabled": True, "camera": topic})
+    async with rclpy_peer() as peer:
+        film(peer, clip, topic, size)
+        async with booth(launcher, clip, size=(160, 120)) as stand:
+            process, loop = psutil.Process(stand.process.pid), asyncio.get_running_loop()
+            before, sent, began = await lag_counts(port), len(peer.seen[topic]), loop.time()
+            process.cpu_percent()
+            await stand.converse(HELD_OUT[:turns], things=False)
+            cpu, memory = process.cpu_percent(), process.memory_info().rss
+            counts = {bound: n - before[bound] for bound, n in (await lag_counts(port)).items()}
+            rate = (len(peer.seen[topic]) - sent) / (loop.time() - began)
+            assert peer.seen[topic][-1] == 1 and stand.model.calls[-1].pictures, "It saw nothing."
+    samples = max(counts.values())
+    p99 = min(bound for bound, n in counts.items() if n >= 0.99 * samples)
+    print(
+        f"{topic} at {size[0]}x{size[1]}, {rate:.0f} a second: {cpu:.0f}% of a core, "
+        f"{memory / 1e6:.0f} MB, loop lag p99 under {p99 * 1e3:g} ms ({samples:.0f} samples)"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clip", type=Path)
+    parser.add_argument("--turns", type=int, default=5)
+    options = parser.parse_args()
+    if not is_isolated():
+        command = isolated("-m", "benchmarks.ros_camera", *sys.argv[1:])
+        os.execvp(command[0], command)
+    clip = options.clip.absolute()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for topic, size in CASES:
+            asyncio.run(measure(clip, topic, size, options.turns))
+
+
+if __name__ == "__main__":
+    main()
