@@ -325,8 +325,7 @@ class Coordinator:
             self.services.robot.set_up(setup)
         if listening != self._listening:
             self.services.robot.listen(listening)
-        if not listening:
-            self._transcripts.microphone_closed()
+            self._transcripts.microphone(listening, now())
         self._setup, self._listening = setup, listening
 
     def _count_people(self) -> None:

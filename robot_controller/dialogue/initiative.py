@@ -14,20 +14,20 @@ class Initiative:
 
     def __init__(self, settings: VisitSettings) -> None:
         self._settings = settings
-        self._may_greet = settings.greet
+        self.may_greet = settings.greet
         self._joiners = 0
         self._remark_at, self._remarked_at = math.inf, -math.inf
 
     def someone_spoke(self) -> None:
-        self._may_greet, self._remark_at = False, math.inf
+        self.may_greet, self._remark_at = False, math.inf
 
     def view_changed(self, now: float, *, is_news: bool) -> None:
         self._remark_at = now + _HELD_UP if is_news and self._settings.remarks else math.inf
 
     def take(self, now: float, *, anyone_near: bool, joiners: int) -> Turn | None:
         """The turn that is due, if there is one. Ask while nobody is speaking or waiting."""
-        if self._may_greet and anyone_near:
-            self._may_greet = False
+        if self.may_greet and anyone_near:
+            self.may_greet = False
             return Turn("greeting", now, cue="greet")
         if joiners > self._joiners and self._settings.greet:
             self._joiners = joiners

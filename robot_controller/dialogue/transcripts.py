@@ -17,6 +17,7 @@ _NOISE_WORDS = 2
 """A recogniser that takes back more words than these has failed, rather than thought again."""
 _LONG_SENTENCE = 6
 _REPEAT_WINDOW = 1.0
+_JUST_NOW = 0.6
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Transcripts:
         """The words of a stretch that was closed before its final came."""
         self._last_final: tuple[tuple[str, ...], float] = ((), -math.inf)
         self._reports_voice = False
-        self._cut_at = -math.inf
+        self._cut_at = self._listen_began = -math.inf
         self._unheard_until = -math.inf
         self._is_foreign = False
 
@@ -65,8 +66,14 @@ class Transcripts:
         is_fresh = self._began is not None and now - self._changed_at < LOST_FINAL
         return (self._is_foreign and is_fresh) or now < self._unheard_until
 
-    def microphone_closed(self) -> None:
-        self._unheard_until = -math.inf
+    def is_between_listens(self, now: float) -> bool:
+        """Whether nobody can be in mid-sentence, even for a robot that reports no voice."""
+        return not _JUST_NOW < now - self._listen_began < _LONGEST_STRETCH
+
+    def microphone(self, is_open: bool, now: float) -> None:
+        self._listen_began = now if is_open else -math.inf
+        if not is_open:
+            self._unheard_until = -math.inf
 
     def voice(self, now: float) -> None:
         self._reports_voice = True
@@ -88,7 +95,7 @@ class Transcripts:
         if self._is_repeat(words, transcript, now):
             return None
         stretch = self._final(transcript, now)
-        self._last_final = (words, now)
+        self._last_final, self._listen_began = (words, now), now
         self._began, self._partial, self._given = None, "", ()
         self._is_foreign, self._unheard_until = False, -math.inf
         return stretch

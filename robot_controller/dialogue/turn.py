@@ -18,8 +18,8 @@ class Rules:
     paused: bool = False
     interruptible: bool = False
     reprompts: bool = False
-    hears_ahead: bool = True
-    """False while speech could be under way that the robot has yet to report."""
+    unheard_speech: bool = False
+    """Speech could be under way that the robot has yet to report."""
     stranger_speaking: bool = False
     """The last visitor is still in mid-sentence, and talking over them would hide its end."""
 

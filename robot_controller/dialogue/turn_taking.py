@@ -235,6 +235,8 @@ class TurnTaking:
         elif self._words and is_quiet and not (turn and turn.kind == "line"):
             self._end_visitors_turn(now)
         elif self._reprompt and is_quiet and self._is_due(self._reprompt.asked_at, now):
+            if rules.unheard_speech:
+                return
             reprompt, self._reprompt = self._reprompt, None
             if rules.reprompts and rules.mode == "automatic":
                 self.offer(reprompt)
@@ -250,7 +252,7 @@ class TurnTaking:
             return self._is_due(max(turn.asked_at, self._robot_finished_at) + LINE_PATIENCE, now)
         if self._words:
             return turn.kind == "line" or rules.mode != "automatic"
-        may_cut_in = turn.kind == "operator" and not (rules.hears_ahead or self._left_to_wizard)
+        may_cut_in = turn.kind == "operator" and rules.unheard_speech and not self._left_to_wizard
         return not may_cut_in or self._is_due(turn.asked_at + UNREPORTED_SPEECH, now)
 
     def _end_visitors_turn(self, now: float) -> None:

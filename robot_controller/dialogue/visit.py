@@ -243,6 +243,8 @@ class Visit:
     def _take_initiative(self) -> None:
         """Nobody is speaking or waiting: see to the clock, newcomers and new sights."""
         presence, visits = self._services.presence, self.settings.visits
+        if self._may_be_speaking and not self._initiative.may_greet:
+            return
         if steps := self.progress.tick(self.elapsed):
             self.follow(steps)
         elif self._is_at_desk and self.elapsed >= visits.longest:
@@ -441,6 +443,11 @@ class Visit:
         """Whether the visitor came by themselves, and is there in person."""
         return self.enrolment.participant is None and self._services.playback.abilities.voiced
 
+    @property
+    def _may_be_speaking(self) -> bool:
+        reports_voice = self._services.playback.abilities.reports_voice
+        return not (reports_voice or self._services.transcripts.is_between_listens(now()))
+
     def _rules(self) -> Rules:
         services, abilities = self._services, self._services.playback.abilities
         return Rules(
@@ -450,7 +457,7 @@ class Visit:
             services.lifecycle.paused,
             interruptible=self.settings.turns.interruptions and abilities.interruptible,
             reprompts=self.settings.study.reprompt and abilities.voiced and not self.ending,
-            hears_ahead=abilities.reports_voice,
+            unheard_speech=self._may_be_speaking,
             stranger_speaking=services.transcripts.stranger_speaking(now()),
         )
 

@@ -6,6 +6,7 @@ import pytest
 
 from robot_controller.robots.base import Transcript, VoiceHeard
 from tests.support.rehearsal import ScriptedModel, ScriptedRobot, rehearsal, virtual_time
+from tests.support.untidy import HonestRobot
 
 pytestmark = virtual_time
 
@@ -111,3 +112,15 @@ async def test_one_of_the_choices_is_an_answer_and_typed_words_are_never_echo(pa
         await scene.send("hear", text="Shops or cafes?")
         await scene.settle()
     assert [turn.heard for turn in scene.turns] == ["Hello", "Cafes", "Shops or cafes?"]
+
+
+@pytest.mark.parametrize("study", [{}, {"max_seconds": 5, "closing": "Thank you."}])
+async def test_no_timer_talks_over_a_long_answer_that_the_robot_has_yet_to_report(study):
+    answer = " ".join(["word"] * 40)
+    async with rehearsal(saying("And then?"), HonestRobot(realtime=False), study=study) as scene:
+        await scene.send("new_visit", participant="P01")
+        await scene.send("hear", text="Hello")
+        await scene.settle()
+        await scene.robot.utter(answer.split(), 0.3, 1, lambda word: None)
+        await asyncio.sleep(20)
+    assert [turn.heard for turn in scene.turns] == ["Hello", answer, ""]
