@@ -48,7 +48,7 @@ async def bare(server, bus=None, **settings):
 
 
 @contextlib.asynccontextmanager
-async def supervised(url, fallback=None, **settings):
+async def supervised(url, fallback=None, *, timeout=30, **settings):
     bus = EventBus()
     model = open_model(
         ModelSettings(base_url=url, **settings),
@@ -58,7 +58,7 @@ async def supervised(url, fallback=None, **settings):
     )
     with bus.subscribe() as events:
         async with running(model.run()):
-            await until(lambda: "model" in bus.health)
+            await until(lambda: "model" in bus.health, timeout)
             yield model, bus, events
 
 

@@ -94,7 +94,8 @@ async def _ask_ollama(client: Client, settings: ModelSettings, found: Survey, lo
         capabilities = (await client.ask("../api/show", model)).get("capabilities")
     except errors.HttpError as error:
         if error.status == 404 and error.says("model.*not found"):
-            raise errors.explain(settings, error) from None
+            message = f"Ollama does not have {settings.label}. Run: ollama pull {settings.name}"
+            raise ModelError("misconfigured", message) from None
         return
     found.sees = "vision" in capabilities if capabilities else None
     if load:

@@ -1,8 +1,11 @@
 """Tool calls on both APIs, with all that crosses the wire checked against the official types."""
 
 import dataclasses
+import gc
+import weakref
 from collections.abc import Iterator
 
+import httpx2
 import pytest
 from openai.types.chat import ChatCompletionChunk, completion_create_params
 from openai.types.responses import ResponseStreamEvent, response_create_params
@@ -13,6 +16,7 @@ from robot_controller.events import EventBus
 from robot_controller.models.base import Request, ToolRound, ToolSpec
 from tests.support.asking import ask, bare, circle, failure_of, notices, question, supervised
 from tests.support.model_server import AFTER_TEXT, INSTANT, Calls, ModelServer
+from tests.support.running import running, until
 
 BOOK = ToolSpec("book", "Book a tour.", {"type": "object", "properties": {"day": {}}})
 BOTH_APIS = pytest.mark.parametrize("provider", ["azure", "generic"])
@@ -155,3 +159,29 @@ async def test_a_proxy_without_the_responses_api_gets_tools_on_chat(server):
         for _ in range(2):
             assert (await ask(model, question(tools=(BOOK,))))[1].calls
     assert [call.api for call in server.calls] == ["responses", "chat", "chat"]
+
+
+@pytest.mark.parametrize("provider", ["azure", "generic"])
+async def test_nothing_of_a_visit_is_held_once_it_is_forgotten(server, provider):
+    async def visit(model):
+        request = question(picture := circle("navy"), "I am Anna.", tools=(BOOK,))
+        server.reply = lambda call: Calls(("book", {"name": "Anna"}))
+        _, finished = await ask(model, request)
+        server.fail("bad_key" if provider == "generic" else "overflow", times=1)
+        await failure_of(model, request)
+        server.fail("stall")
+        model.warm(request)
+        if provider == "azure":
+            async with running(ask(model, dataclasses.replace(request, draft=True))):
+                await until(lambda: server.calls[-1].fault == "stall")
+        return [weakref.ref(each) for each in (request, picture, *finished.calls)]
+
+    def is_held(references):
+        gc.collect()
+        sent = (each for each in gc.get_objects() if type(each) is httpx2.Request)
+        return any(each() for each in references) or any(b"Anna" in x.content for x in sent)
+
+    async with supervised(server.url, provider=provider, warm=True) as (model, _, _):
+        references = await visit(model)
+        model.forget()
+        await until(lambda: all(call.done for call in server.calls) and not is_held(references))

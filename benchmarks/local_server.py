@@ -1,0 +1,57 @@
+"""How long a reply takes on a real llama-server, alone and after each kind of other request.
+
+Times are the CPU seconds of the server's one thread, so that other programs do not disturb them.
+
+.ci/servers && python -m benchmarks.local_server
+"""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from tests.support.asking import ask, circle, question, supervised
+from tests.support.local_servers import llama_server
+from tests.support.running import running, until
+
+HEAD_START = 3.0
+
+
+def server_seconds():
+    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
+async def head_start():
+    started = server_seconds()
+    await until(lambda: server_seconds() > started + HEAD_START, timeout=None)
+
+
+async def main(base_url, name):
+    async with supervised(base_url, name=name, warm=True, max_tokens=4) as (model, _, _):
+
+        async def timed(title, colour):
+            started = server_seconds()
+            await ask(model, question(circle(colour), "What colour is the circle?"))
+            print(f"{title}: {server_seconds() - started:.1f} s", flush=True)
+
+        await ask(model)
+        await timed("Alone", "red")
+
+        model.warm(question(circle("blue")))
+        await head_start()
+        await timed("During warming with its picture", "blue")
+
+        async with running(ask(model, question(circle("green"), "What", draft=True))):
+            await head_start()
+        await timed("After a cancelled draft", "green")
+
+        pictures = map(circle, ("pink", "tan", "grey"))
+        async with running(ask(model, question(*pictures, "Describe them.", purpose="summary"))):
+            await head_start()
+            await timed("During a summary of three pictures", "black")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, llama_server(Path(folder)) as settings:
+        asyncio.run(main(**settings))
