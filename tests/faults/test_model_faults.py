@@ -10,7 +10,7 @@ from tests.support.hall import FILLERS
 from tests.support.running import until
 
 slow = pytest.mark.slow
-REPLY = ["That is a lovely idea.", "It brightens up the whole room.", "Tell me more?"]
+REPLY = "That is a lovely idea. It brightens up the whole room. Tell me more."
 STALLS = ("stall", "stall_midway")
 PASSING = (*STALLS, "server_error", "rate_limit", "empty")
 PASSING += ("cut", "malformed", "early_end", "error_event")
@@ -24,8 +24,12 @@ def cases(faults, quick=()):
 
 @pytest.fixture(autouse=True)
 def one_reply(hall):
-    hall.model.reply = hall.fallback.reply = lambda call: " ".join(REPLY)
+    hall.model.reply = hall.fallback.reply = lambda call: REPLY
     hall.model.retry_after = 0.1
+
+
+def words(exchange):
+    return " ".join(exchange.said)
 
 
 def replies(server):
@@ -42,7 +46,7 @@ async def test_a_passing_fault_is_retried_and_no_sentence_is_repeated(hall, faul
         hall.model.fail(fault, times=1, after_words=7, when=lambda call: not call.is_summary)
         exchange = await hall.ask("penguin")
     assert fault in [call.fault for call in hall.model.calls]
-    assert exchange.said == REPLY
+    assert words(exchange) == REPLY
 
 
 @pytest.mark.parametrize("fault", cases([*PASSING, *REFUSALS, *ADVICE], quick=["server_error"]))
@@ -51,7 +55,7 @@ async def test_the_fallback_answers_in_its_place(hall, fault):
     async with hall.served(fallback=True, model=patience):
         hall.model.fail(fault, after_words=7)
         exchange = await hall.ask("hello")
-    assert exchange.said == REPLY
+    assert words(exchange) == REPLY
     assert exchange.turn["fallback"]
 
 
@@ -63,7 +67,7 @@ async def test_it_returns_to_the_first_model_once_that_is_well(hall):
         hall.model.heal()
         async with asyncio.timeout(60):
             while (exchange := await hall.ask("penguin")).turn["fallback"]:
-                assert exchange.said == REPLY
+                assert words(exchange) == REPLY
                 await asyncio.sleep(0.5)
         assert service.is_well("model")
 
@@ -75,19 +79,20 @@ async def test_a_lasting_fault_gets_an_apology_and_the_next_turn_an_answer(hall,
     async with hall.served(model=patience, expression={"filler_after": 0.1}):
         hall.model.fail(fault, after_words=2)
         exchange = await hall.ask("hello")
-        assert "say that again" in exchange.said[-1]
+        assert ("say that again" in words(exchange)) == (fault not in REFUSALS)
+        assert exchange.said and "lovely" not in words(exchange)
         assert exchange.turn["outcome"] == "failed"
         if fault == "stall":
             assert hall.robot.said[0] in FILLERS
         hall.model.heal()
-        assert (await hall.ask("penguin")).said == REPLY
+        assert words(await hall.ask("penguin")) == REPLY
 
 
 @slow
 async def test_a_content_filter_ends_the_answer_where_it_struck(hall):
     async with hall.served():
         hall.model.fail("content_filter", after_words=7)
-        assert (await hall.ask("hello")).said == REPLY[:1]
+        assert words(await hall.ask("hello")) == "That is a lovely idea."
     assert len(replies(hall.model)) == 1
 
 
@@ -95,7 +100,7 @@ async def test_a_content_filter_ends_the_answer_where_it_struck(hall):
 async def test_a_slow_local_model_is_given_its_time(hall):
     hall.model.pace = model_server.Pace(first_token=3.5, per_word=0)
     async with hall.served() as service:
-        assert (await hall.ask("hello")).said == REPLY
+        assert words(await hall.ask("hello")) == REPLY
     assert len(replies(hall.model)) == 1
     assert service.faults("model") == []
 
@@ -129,7 +134,7 @@ async def test_a_prompt_that_overflows_is_compacted_and_sent_again(hall):
             await service.controller.send(Note(text=f"Story {number}: {'and so on, ' * 50}"))
         await hall.ask("hello")
         hall.model.max_prompt_tokens = hall.last_request.prompt_tokens - 100
-        assert (await hall.ask("walrus")).said == REPLY
+        assert words(await hall.ask("walrus")) == REPLY
     assert "overflow" in [call.fault for call in replies(hall.model)]
     assert "walrus" in hall.last_request.last_text
     assert service.faults("model") == []
@@ -141,7 +146,7 @@ async def test_a_server_that_takes_one_picture_gets_the_newest(hall):
     async with hall.served() as service:
         for scene in (1, 2):
             await hall.show(scene)
-            assert (await hall.ask("look")).said == REPLY
+            assert words(await hall.ask("look")) == REPLY
     assert "too_many_pictures" in [call.fault for call in replies(hall.model)]
     assert hall.scenes_shown == [2]
     assert service.faults("model") == []

@@ -366,6 +366,45 @@ def test_any_faults_give_one_answer_at_most_and_every_request_is_counted(first, 
             await asyncio.sleep(100)
             assert len(seen(ModelCalled)) == sum(len(each.asked_at) for each in models)
 
+    run_virtually(converse())
+
+
+steps = st.tuples(
+    st.sampled_from(["reply", "draft", "summary", "warm", "forget"]),
+    st.sampled_from(["red", "green", "blue"]),
+    st.sampled_from([0, 0.5, 10, 40]),
+)
+
+
+@settings(max_examples=60)
+@given(st.lists(steps, max_size=10))
+def test_a_local_server_never_has_two_requests_and_every_summary_ends(script):
+    pictures = {colour: circle(colour, (32, 32)) for colour in ("red", "green", "blue")}
+
+    async def converse():
+        async with local_rig(local := OneProcessor()) as model, asyncio.TaskGroup() as group:
+            for step, colour, pause in script:
+                request = question(pictures[colour])
+                match step:
+                    case "reply":
+                        assert (await timed(model, request))[1] <= 31
+                    case "draft":
+                        async with running(ask(model, question(pictures[colour], draft=True))):
+                            await asyncio.sleep(pause)
+                    case "summary":
+                        summary = ask(model, question(pictures[colour], purpose="summary"))
+                        group.create_task(asyncio.wait_for(summary, 2000))
+                    case "warm":
+                        model.warm(request)
+                    case "forget":
+                        model.forget()
+                await asyncio.sleep(pause)
+        assert local.most_at_once <= 1
+
+    run_virtually(converse())
+
+
+def run_virtually(main):
     loop = make_event_loop_class(asyncio.SelectorEventLoop)(noop_cycles=5)
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
-        runner.run(converse())
+        runner.run(main)

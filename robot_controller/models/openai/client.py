@@ -69,9 +69,9 @@ class Client:
 
     async def ask(self, path: str, body: object = None, *, seconds: float = 10.0) -> Any:
         """POST the body, or GET if there is none. A path that starts with `../` leaves `/v1`."""
-        await self._started.wait()
         with self._explained():
             async with asyncio.timeout(seconds):
+                await self._started.wait()
                 return self._whole(await self._http.send(self._request(path, body)))
 
     async def look_up(self) -> Any:

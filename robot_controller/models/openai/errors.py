@@ -32,7 +32,7 @@ _OVERFLOW = (
 )
 _FILTERED = r"content_filter|content_policy|invalid_prompt"
 _NO_VISION = (
-    r"(not |n't )support (image|vision|multi-?modal)|not a multi-?modal"
+    r"(not |n't )support (image|vision|multi-?modal)|not a multi-?modal|at most 0 image"
     r"|(image input|multi-?modal\w*( \w+)?) (is |are )?not supported"
     r"|missing data required for image"
 )

@@ -31,6 +31,7 @@ def gemini_quota(name):
         (500, "image input is not supported - hint: mmproj", "misconfigured", "cannot see"),
         (400, "model does not support multimodal requests", "misconfigured", "cannot see"),
         (400, "x is not a multimodal model", "misconfigured", "cannot see"),
+        (400, "At most 0 image(s) may be provided", "misconfigured", "cannot see"),
         (429, "project_spend_limit_exceeded", "misconfigured", "no credit"),
         (429, gemini_quota("GenerateRequestsPerDayPerModel"), "misconfigured", "daily quota"),
         (429, gemini_quota("GenerateRequestsPerMinutePerModel"), "unavailable", "rate-limited"),
