@@ -9,22 +9,11 @@ import asyncio
 import tempfile
 from pathlib import Path
 
-import psutil
-
 from tests.support.asking import ask, circle, question, supervised
-from tests.support.local_servers import llama_server
-from tests.support.running import running, until
+from tests.support.local_servers import llama_server, server_seconds, worked_for
+from tests.support.running import running
 
 HEAD_START = 3.0
-
-
-def server_seconds():
-    return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
-
-
-async def head_start():
-    started = server_seconds()
-    await until(lambda: server_seconds() > started + HEAD_START, timeout=None)
 
 
 async def main(base_url, name):
@@ -39,16 +28,16 @@ async def main(base_url, name):
         await timed("Alone", "red")
 
         model.warm(question(circle("blue")))
-        await head_start()
+        await worked_for(HEAD_START)
         await timed("During warming with its picture", "blue")
 
         async with running(ask(model, question(circle("green"), "What", draft=True))):
-            await head_start()
+            await worked_for(HEAD_START)
         await timed("After a cancelled draft", "green")
 
         pictures = map(circle, ("pink", "tan", "grey"))
         async with running(ask(model, question(*pictures, "Describe them.", purpose="summary"))):
-            await head_start()
+            await worked_for(HEAD_START)
             await timed("During a summary of three pictures", "black")
 
 

@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import snapshot_download
+import psutil
 
 from robot_controller.config.model import EMBEDDED_MODEL
-from tests.support.running import free_port
+from tests.support.running import free_port, until
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 _TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -26,6 +26,17 @@ TEMPLATE """{{{{ range .Messages }}}}<|im_start|>{{{{ .Role }}}}
 '''
 
 
+def server_seconds():
+    """The CPU time that the servers have used."""
+    servers = [child for child in psutil.Process().children() if "llama" in child.name()]
+    return sum(sum(server.cpu_times()[:2]) for server in servers)
+
+
+async def worked_for(seconds):
+    started = server_seconds()
+    await until(lambda: server_seconds() > started + seconds, timeout=300)
+
+
 def _program(name):
     installed = _CACHE / "robot-controller-servers" / name / "bin"
     found = shutil.which(name, path=installed) or shutil.which(name)
@@ -34,6 +45,8 @@ def _program(name):
 
 
 def _weights(name):
+    from huggingface_hub import snapshot_download
+
     return Path(snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"]))
 
 

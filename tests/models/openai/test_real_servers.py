@@ -1,6 +1,5 @@
 """Conversations with real Ollama and llama-server, whose kind the settings do not name."""
 
-import asyncio
 import contextlib
 
 import pytest
@@ -9,6 +8,7 @@ from robot_controller import Controller, load_settings
 from robot_controller.commands import Hear
 from robot_controller.events import Notice, TurnFinished
 from robot_controller.models.base import ToolSpec
+from tests.support import local_servers
 from tests.support.asking import ask, circle, notices, question, supervised
 from tests.support.running import running, until
 
@@ -19,16 +19,12 @@ COLOUR = "What colour is the circle?"
 
 @pytest.fixture(scope="module")
 def llama_server(tmp_path_factory):
-    from tests.support import local_servers
-
     with local_servers.llama_server(tmp_path_factory.mktemp("llama-server")) as settings:
         yield settings | PATIENT
 
 
 @pytest.fixture(scope="module")
 def ollama(tmp_path_factory):
-    from tests.support import local_servers
-
     with local_servers.ollama(tmp_path_factory.mktemp("ollama")) as settings:
         yield settings | PATIENT
 
@@ -73,12 +69,12 @@ async def test_llama_server_reads_a_picture_once_whatever_came_before_the_reply(
     async with model_at(**llama_server, warm=True) as (model, _):
         assert model.capacity().tokens == 4096 - 12
         model.warm(question(circle("blue")))
-        await asyncio.sleep(0.1)
+        await local_servers.worked_for(0.5)
         text, after_warming = await ask(model, question(circle("blue"), COLOUR))
         assert "blue" in text.lower()
 
         async with running(ask(model, question(circle("green"), "What", draft=True))):
-            await asyncio.sleep(2)  # the picture takes longer, and either way it must be cached
+            await local_servers.worked_for(0.5)
         text, after_draft = await ask(model, question(circle("green"), COLOUR))
         assert "green" in text.lower()
     assert min(after_warming.usage.cached_tokens, after_draft.usage.cached_tokens) > 64
