@@ -4,6 +4,7 @@ import time
 from typing import Literal
 
 from robot_controller.concurrency import now
+from robot_controller.dialogue.answering import Taken
 from robot_controller.dialogue.playback import Speech
 from robot_controller.dialogue.reply import Reply
 from robot_controller.dialogue.turn import Turn
@@ -13,15 +14,10 @@ from robot_controller.models.base import Usage
 
 
 def report(
-    turn: Turn,
-    reply: Reply | None,
-    speech: Speech,
-    *,
-    visit: str,
-    number: int,
-    requests: int,
-    position: Position | None,
+    turn: Turn, taken: Taken, visit: str, number: int, position: Position | None
 ) -> TurnFinished:
+    """`position` stands in for that of a turn which has none of its own."""
+    reply, speech, requests, _ = taken
     finished, prompt = reply and reply.finished, reply and reply.prompt
     briefing = reply.briefing if reply else Briefing()
     speakers = {words.speaker for words in turn.words}

@@ -1,27 +1,22 @@
 """One conversation. It owns its memory and its tasks, so ending it forgets everything."""
 
-import asyncio
-import itertools
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 from robot_controller.attachments.base import Document
 from robot_controller.concurrency import Tasks, now
 from robot_controller.desk.hours import local_time
 from robot_controller.dialogue import turn as actions
-from robot_controller.dialogue.delivery import deliver
+from robot_controller.dialogue.answering import Answering, Brief, Taken
 from robot_controller.dialogue.initiative import Initiative
 from robot_controller.dialogue.playback import Speech
 from robot_controller.dialogue.presence import Voice
-from robot_controller.dialogue.reply import Reply
-from robot_controller.dialogue.responder import Responder, TextResponder
+from robot_controller.dialogue.responder import TextResponder
 from robot_controller.dialogue.services import Profile, Services
 from robot_controller.dialogue.tool_use import ToolUser
 from robot_controller.dialogue.transcripts import Stretch
-from robot_controller.dialogue.turn import Halt, Rules, Thought, Turn, Words
+from robot_controller.dialogue.turn import Rules, Turn, Words
 from robot_controller.dialogue.turn_report import report
 from robot_controller.dialogue.turn_taking import TurnTaking
 from robot_controller.events import (
@@ -49,12 +44,6 @@ _LASTING_GESTURES = {"CloseEyes"}
 """Not for the model, which would not think to undo them."""
 
 
-class _Thinking(NamedTuple):
-    reply: Reply
-    task: asyncio.Task[None]
-    guided_at: float
-
-
 class Visit:
     """Holds all that is about one visitor, and carries out what its `TurnTaking` decides."""
 
@@ -68,12 +57,9 @@ class Visit:
         self._services, self._tasks = services, Tasks()
         self._started = self._clock_read_at = now()
         self._elapsed, self._clock_runs, self._paused = 0.0, False, False
-        self._turn_count = self._requests = 0
+        self._turn_count = 0
         self._initiative = Initiative(settings.visits)
         self._hearing = ""
-        self._fillers = itertools.count()
-        self._replies: dict[Thought, _Thinking] = {}
-        self._playing: tuple[Turn, Speech, asyncio.Task[None]] | None = None
         self._phase_files: list[Entry] = []
         self._pages_told: dict[str, tuple[int, ...]] = {}
         self.progress = Progress(settings, enrolment)
@@ -104,10 +90,13 @@ class Visit:
         self._tools = ToolUser(
             profile.tools_for(settings), memory.timeline, self._tasks, services.bus, self.id
         )
-        self._responder: Responder = TextResponder(
+        responder = TextResponder(
             profile.model, persona, memory, services.sight, visit=self.id, tools=self._tools
         )
-        self._first_look = self._tasks.start(self._look_afresh())
+        first_look = self._tasks.start(self._look_afresh())
+        self._answering = Answering(
+            services, profile, responder, self.turns, self._tasks, self._brief, first_look
+        )
         self._tasks.start(memory.summariser.run())
         self._tasks.start(memory.search.run())
         memory.know(self._documents(settings.attachments.files), self._started)
@@ -267,113 +256,47 @@ class Visit:
     def _carry_out(self, action: actions.Action) -> None:
         match action:
             case actions.Think(thought, draft):
-                if thought not in self._replies:
-                    self._think(thought)
-                if not draft:
-                    self._replies[thought].reply.wanted.set()
+                self._answering.think(thought, draft=draft)
             case actions.Drop(thought):
-                reply, task, _ = self._replies.pop(thought)
-                self._tasks.cancel(task)
-                self._requests += reply.requests
+                self._answering.drop(thought)
             case actions.UseTools(thought, at):
-                self._replies[thought].reply.give_leave(at)
+                self._answering.use_tools(thought, at)
             case actions.Propose(proposal, halt):
                 self._services.bus.publish(ReplyProposed(self.id, proposal, halt.text, halt.calls))
             case actions.Speak(turn):
-                self._speak(turn)
-            case actions.Hush() if self._playing:
-                self._tasks.cancel(self._playing[2])
+                is_patient = turn.kind == "line" and not self.ending
+                speech = Speech(self.language, self.id, turn.is_chosen, is_patient=is_patient)
+                self._answering.speak(turn, speech, self.settings)
+            case actions.Hush():
+                self._answering.hush()
             case actions.Report(turn):
-                self._report(turn)
+                self._finish_turn(turn, self._answering.take(turn, self.language))
 
-    def _think(self, thought: Thought) -> None:
-        def on_news(reply: Reply, halt: Halt | None) -> None:
-            if halt:
-                self.turns.halted(thought, halt)
-                self._services.refresh()
-            else:
-                self._services.robot.prepare(reply.sentences[0].text)
-
-        async def think() -> None:
-            if not self._first_look.done():
-                await asyncio.wait([self._first_look])
-            await self._responder.respond(reply)
-
-        cue = self.profile.persona.wording.get(thought.cue, thought.cue)
-        reply = Reply(self._briefing(), self.language, thought.pending, cue, on_news)
-        task = self._tasks.start(think())
-        task.add_done_callback(lambda _: reply.finish())
-        self._replies[thought] = _Thinking(reply, task, self.elapsed)
-
-    def _speak(self, turn: Turn) -> None:
-        def on_sound() -> None:
-            self.turns.sounded(now())
-            self._services.refresh()
-
-        def finished(_: object) -> None:
-            self.turns.finished(" ".join(speech.spoken), now())
-            self._services.refresh()
-
-        reply = self._reply_of(turn)
-        speech = Speech(
-            self.language,
-            self.id,
-            chosen=turn.is_chosen,
-            manners=self.profile.manners if turn.text is None else None,
-            is_patient=turn.kind == "line" and not self.ending,
-            filler=partial(self._filler, turn, reply),
-            on_sound=on_sound,
-        )
-        task = self._tasks.start(
-            deliver(turn, reply, speech, self._services.playback, self.settings)
-        )
-        task.add_done_callback(finished)
-        self._playing = turn, speech, task
-
-    def _filler(self, turn: Turn, reply: Reply | None) -> str | None:
-        if reply and reply.using_tools:
-            return self.language.holding
-        fillers = self.language.fillers if self.settings.expression.fillers and turn.words else ()
-        return fillers[next(self._fillers) % len(fillers)] if fillers else None
-
-    def _report(self, turn: Turn) -> None:
-        played = self._playing and self._playing[0] is turn
-        speech = self._playing[1] if self._playing and played else Speech(self.language)
-        reply, memory = self._reply_of(turn), self._memory
+    def _finish_turn(self, turn: Turn, taken: Taken) -> None:
+        reply, speech, at = taken.reply, taken.speech, turn.committed_at or now()
         self._tools.turn_over()
         if speech.spoken:
             for entry in reply.looked_up if reply else ():
-                memory.timeline.add(replace(entry, at=turn.committed_at or now()))
-            memory.timeline.add(Said(" ".join(speech.spoken), at=turn.committed_at or now()))
+                self._memory.timeline.add(replace(entry, at=at))
+            self._memory.timeline.add(Said(" ".join(speech.spoken), at=at))
         if not self.turns.has_words:
-            memory.end_turn()
+            self._memory.end_turn()
         if not (speech.spoken or turn.words or turn.decision or speech.completed):
             return
         self._initiative.someone_spoke()
         self._turn_count += 1
-        requests, self._requests = self._requests, 0
-        if reply:
-            requests, self._requests = requests + reply.requests, -reply.requests
-        event = report(
-            turn,
-            reply,
-            speech,
-            visit=self.id,
-            number=self._turn_count,
-            requests=requests,
-            position=self.position,
-        )
+        event = report(turn, taken, self.id, self._turn_count, self.position)
         self._services.bus.publish(event)
-        wishes = reply.wishes if reply and turn.text is None and speech.completed else set()
         if reply and speech.spoken:
             self._services.lifecycle.instructions.spend(reply.briefing.steering)
             self._tell_of_abridgement(event.pages)
+        wishes = reply.wishes if reply and turn.text is None and speech.completed else set()
         is_answered = event.outcome in ("spoken", "interrupted") or "next" in wishes
         if "goodbye" in wishes and self._is_at_desk:
             self.close("goodbye", None)
         elif is_answered and turn.words and turn.kind in ("answer", "operator") and not self.ending:
             spoke_at = self.elapsed - (now() - turn.words[-1].ended)
-            guided_at = self._replies[turn.thought].guided_at if turn.thought else spoke_at
+            guided_at = spoke_at if taken.briefed_at is None else taken.briefed_at
             met = "next" in wishes
             self.follow(self.progress.answered(self.elapsed, goal_met=met, guided_at=guided_at))
 
@@ -397,10 +320,8 @@ class Visit:
 
     def _remember(self, text: str, speaker: str | None) -> int:
         self._memory.timeline.add(entry := Heard(text, speaker, at=now()))
-        languages = {
-            self.profile.language.tag: self.profile.language,
-            **self.profile.other_languages,
-        }
+        languages = {self.profile.language.tag: self.profile.language}
+        languages |= self.profile.other_languages
         tag = language_of(text, list(languages)) if len(languages) > 1 else None
         if tag and tag != self.language.tag and not self.ending:
             self._services.lifecycle.set_language(languages[tag])
@@ -429,14 +350,11 @@ class Visit:
         self._services.bus.publish(TimelineChanged(self.id, entry, replaced))
         may_ask = not (self.ending or lifecycle.paused or lifecycle.mode == "manual")
         if may_ask and self.settings.model.sees_ahead and not isinstance(entry, Heard):
-            prompt = self._memory.prompts.build(self._briefing())
+            prompt = self._memory.prompts.build(self._brief().briefing)
             self.profile.model.warm(Request(prompt.messages, visit=self.id))
 
     def _documents(self, sources: Iterable[str]) -> list[Document]:
         return [document for each in sources if (document := self._services.documents.get(each))]
-
-    def _reply_of(self, turn: Turn) -> Reply | None:
-        return self._replies[turn.thought].reply if turn.thought else None
 
     @property
     def _is_at_desk(self) -> bool:
@@ -461,7 +379,7 @@ class Visit:
             stranger_speaking=services.transcripts.stranger_speaking(now()),
         )
 
-    def _briefing(self) -> Briefing:
+    def _brief(self) -> Brief:
         services, instructions = self._services, self._services.lifecycle.instructions
         gestures = services.playback.abilities.gestures - _LASTING_GESTURES
         wishes: list[Action] = ["recall", "closer"] if self._memory.uses_vision else []
@@ -472,7 +390,7 @@ class Visit:
             *instructions.readings(now()),
             *self.progress.guidance(self.elapsed),
         )
-        return Briefing(
+        briefing = Briefing(
             self.language.name,
             gestures if self.settings.expression.gestures else (),
             instructions.steering,
@@ -480,3 +398,4 @@ class Visit:
             self.enrolment.background,
             tuple(filter(None, situation)),
         )
+        return Brief(briefing, self.language, self.elapsed)
