@@ -7,6 +7,7 @@ from robot_controller.service.doctor.camera import camera_check
 from robot_controller.service.doctor.findings import Check, Finding, Outcomes
 from robot_controller.service.doctor.models import model_checks
 from robot_controller.service.doctor.robot import RobotExamination
+from robot_controller.service.doctor.study import study_checks
 from robot_controller.service.doctor.surroundings import surrounding_checks
 from robot_controller.service.doctor.tools import tool_checks
 from robot_controller.service.doctor.voice import own_voice_check
@@ -41,6 +42,7 @@ async def examine(
         yield from model_checks(settings)
         yield from tool_checks(settings)
         yield from surrounding_checks(settings)
+        yield from study_checks(settings)
         if try_behaviours:
             yield robot.behaviour_check()
 
