@@ -1,8 +1,9 @@
 """The robot and the models of the simulated week."""
 
 import asyncio
+import itertools
 
-from robot_controller.models.base import Finished, Model, ModelError, Usage
+from robot_controller.models.base import Finished, Model, ModelError, ToolCall, Usage
 from tests.support.rehearsal import RECOGNITION, REPLY, Call, ScriptedRobot
 
 _REJECTIONS = ("unavailable", "refused", "overflow", "too_many_pictures", "misconfigured")
@@ -12,20 +13,24 @@ MODEL_FAULTS = (*_REJECTIONS, "stall", "slow", "empty", "cut", "stall_midway")
 class WanderingRobot(ScriptedRobot):
     """It drops off the network, loses sight of people, and hears only while it listens."""
 
-    _distances = ()
+    def __init__(self, sight):
+        self._sight, self._people, self._ids = sight, {}, itertools.count()
+        super().__init__()
 
     def connect(self):
         super().connect()
-        self.see_people(*self._distances)
+        self.visitors(**self._people)
 
-    def visitors(self, *distances):
-        self._distances = distances
-        self.see_people(*distances)
+    def visitors(self, **people):
+        """By the name of their clothes. Each report gives them new ids."""
+        self._people = people
+        self._sight.clothes = {f"user-{next(self._ids)}": clothes for clothes in people}
+        self.see_people(**dict(zip(self._sight.clothes, people.values(), strict=True)))
 
     async def flicker(self, seconds):
         self.see_people()
         await asyncio.sleep(seconds)
-        self.see_people(*self._distances)
+        self.visitors(**self._people)
 
     def report(self, event, delay=RECOGNITION):
         def deliver():
@@ -48,6 +53,9 @@ class MoodyModel(Model):
         await asyncio.sleep({"stall": 3600, "slow": 8}.get(fault, 0.5))
         if fault in _REJECTIONS:
             raise ModelError(fault, fault)
+        if request.tools and not request.rounds and call.last.lower().endswith("look it up"):
+            yield Finished("scripted", Usage(), calls=(ToolCall("1", "look_up", "{}"),))
+            return
         if fault != "empty":
             yield REPLY
             await asyncio.sleep(3600 if fault == "stall_midway" else 0.3)

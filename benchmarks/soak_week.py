@@ -21,9 +21,9 @@ from robot_controller.config.settings import Settings
 from robot_controller.errors import CommandError
 from robot_controller.events import TurnFinished, VisitStarted
 from robot_controller.models import factory
-from robot_controller.records import record_file, retention, store
+from robot_controller.records import record_file
 from robot_controller.robots.base import VoiceHeard
-from tests.support.rehearsal import ScriptedSight
+from tests.support.rehearsal import ScriptedSight, without_threads
 from tests.support.running import running
 from tests.support.services import usage_of
 
@@ -39,6 +39,8 @@ _COMMANDS = (
     *({"command": "microphone", "microphone": state} for state in ("open", "closed")),
     *({"command": name, "text": "{word}"} for name in ("say", "steer", "note", "hear", "marker")),
     {"command": "language", "language": "sv-SE"},
+    {"command": "speak_now", "text": "{word}"},
+    {"command": "note", "key": "guest", "speak": True, "text": "{word}"},
     {"command": "gesture", "name": "Nod"},
     {"command": "new_visit"},
 )
@@ -49,7 +51,8 @@ class Week:
         self.findings = Findings("A simulated week")
         self._chance = random.Random(seed)
         self._number, self._owners, self._disk_full = 0, {}, False
-        self._robot, self._sight = WanderingRobot(), ScriptedSight()
+        self._sight = ScriptedSight()
+        self._robot = WanderingRobot(self._sight)
         self._models = {name: MoodyModel(self._inspect) for name in ("first", "fallback")}
         settings = {
             "model": {"name": "first", "base_url": "http://scripted.invalid"},
@@ -57,12 +60,25 @@ class Week:
             "turns": {"interruptions": True},
             "web": {"enabled": False},
             "records": {"dir": folder, "text": "everyone"},
+            "visits": {"remarks": True},
+            "manners": {"blocked": ["darn"]},
         }
         with (
             mock.patch.object(app, "Eyes", return_value=self._sight),
             mock.patch.object(factory, "bare_model", lambda model, _: self._models[model.name]),
         ):
-            self._controller = app.Controller(Settings.model_validate(settings), robot=self._robot)
+            self._controller = app.Controller(
+                Settings.model_validate(settings), robot=self._robot, tools=[self._tool()]
+            )
+
+    def _tool(self):
+        async def look_up() -> str:
+            """Look something up."""
+            self.findings.counts["tool_calls"] += 1
+            word = code_word(self._number)
+            return await asyncio.sleep(self._chance.choice([0, 4]), word)
+
+        return look_up
 
     async def run(self, visits):
         loop, real_save = asyncio.get_running_loop(), record_file.RecordFile.save
@@ -75,8 +91,7 @@ class Week:
 
         with (
             mock.patch.object(record_file.RecordFile, "save", save),
-            mock.patch.object(store, "in_daemon_thread", _at_once),
-            mock.patch.object(retention, "in_daemon_thread", _at_once),
+            without_threads(),
             self._controller.events.subscribe() as events,
         ):
             async with running(self._follow(events)), self._controller:
@@ -88,18 +103,14 @@ class Week:
 
     async def _visit(self):
         chance, robot = self._chance, self._robot
-        seen = chance.random() < 0.85
-        if not seen:  # nothing tells them from the last visitor, until that visit is over
-            await self._until(lambda: not self._status.visit, "a visit never ended")
         robot.log.clear()
         self._show()
-        if seen:
-            robot.visitors(chance.uniform(0.6, 1.8))
-            await asyncio.sleep(_FIRST_WORD)
-            self._check(robot.did("sound"), "no greeting")
-        for _ in range(chance.choice([0, 1, 2, 3, 3, 4, 5, 14]) or not seen):
+        robot.visitors(**{f"top {self._number}": chance.uniform(0.6, 1.8)})
+        await asyncio.sleep(_FIRST_WORD + 1)
+        self._check(robot.did("sound"), "no greeting")
+        for _ in range(chance.choice([0, 1, 2, 3, 3, 4, 5, 14])):
             await self._turn()
-        await self._leave(chance.choice(_DEPARTURES) if seen else "unseen")
+        await self._leave(chance.choice(_DEPARTURES))
 
     async def _turn(self):
         chance, robot = self._chance, self._robot
@@ -145,11 +156,11 @@ class Week:
     async def _speak(self):
         if self._chance.random() < 0.5:
             self._show()
-        text = self._chance.choice(utterances.TUNING)
+        text = self._chance.choice([*utterances.TUNING, *["Please look it up"] * 4])
         return await self._robot.hear(f"{code_word(self._number)} {text}")
 
     async def _leave(self, how):
-        robot, pause = self._robot, 21
+        robot = self._robot
         self.findings.counts[how] += 1
         if how == "mid_answer":
             await self._its_our_turn()
@@ -158,18 +169,15 @@ class Week:
         if how == "falls_silent":
             await asyncio.sleep(120)
             self._check(not self._status.visit, "a visit never ended")
-        robot.visitors(*[2.7] * (how == "past_others"))
+        robot.visitors(**{"bystander": 2.7} if how == "past_others" else {})
         if self._sight.scene:
             self._sight.show("room")
         if how == "bye_out_of_view":
             await self._speak()
             await asyncio.sleep(1)
-        if how in ("bye_out_of_view", "past_others", "unseen"):
             await self._its_our_turn()
-        if how not in ("past_others", "unseen"):
-            pause = 6
-        # Often the next visitor comes as soon as they could be told from this one.
-        await asyncio.sleep(pause + self._chance.choice([0, self._chance.expovariate(1 / 100)]))
+        # Often the next visitor steps up at once.
+        await asyncio.sleep(1 + self._chance.choice([0, self._chance.expovariate(1 / 100)]))
 
     async def _rest(self, until):
         self._robot.visitors()
@@ -215,6 +223,8 @@ class Week:
         await self._send(command="microphone", microphone="automatic")
 
     async def _send(self, **command):
+        if "key" in command and not self._status.visit:
+            return  # it would rightly stand for every visit
         with contextlib.suppress(CommandError):
             await self._controller.send(parse_command(command))
 
@@ -250,7 +260,10 @@ class Week:
 
     async def _its_our_turn(self):
         await self._until(
-            lambda: self._robot.listening and self._status.state in ("idle", "listening"),
+            lambda: (
+                self._status.state == "idle"
+                or (self._robot.listening and self._status.state == "listening")
+            ),
             "the robot hung",
         )
 
@@ -265,11 +278,6 @@ class Week:
             self.findings.check(
                 False, problem, f"visitor {self._number}, at {now():.1f} s {detail}"
             )
-
-
-async def _at_once(call):
-    """Virtual time would race ahead of a thread."""
-    return call()
 
 
 def soak_week(visits, seed):

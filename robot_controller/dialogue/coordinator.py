@@ -165,6 +165,8 @@ class Coordinator:
         async for event in self.services.robot.events():
             match event:
                 case robots.Connected(abilities):
+                    self.close_speech()
+                    self._transcripts.reconnected()
                     self.playback.robot_connected(abilities)
                 case robots.Disconnected():
                     self.playback.robot_lost()

@@ -75,6 +75,10 @@ class Transcripts:
         if not is_open:
             self._unheard_until = -math.inf
 
+    def reconnected(self) -> None:
+        """What the old connection had yet to report will not come, and the API may be another."""
+        self._given, self._last_final, self._reports_voice = (), ((), -math.inf), False
+
     def voice(self, now: float) -> None:
         self._reports_voice = True
         if not self._partial:
@@ -84,11 +88,11 @@ class Transcripts:
     def take(self, transcript: Transcript, now: float) -> Stretch | None:
         """None if it tells nothing new."""
         words, final = words_of(transcript.text), transcript.final
+        if self._began is None and not self._goes_on(words, transcript, now):
+            self._given, self._is_foreign = (), False
         if not final:
             if not words or words == words_of(self._partial):
                 return None
-            if self._began is None and self._given[:1] != words[:1]:
-                self._given, self._is_foreign = (), False
             self._began = now - SECONDS_A_WORD if self._began is None else self._began
             self._partial, self._changed_at = transcript.text, now
             return self._stretch(transcript.text, False, now)
@@ -135,19 +139,24 @@ class Transcripts:
             return replace(stretch, missed=missed and not self._is_foreign)
         if self._given:
             return replace(self._stretch(text, True, ended), late=True)
-        self._is_foreign = False
         since = -math.inf if transcript.listening_since is None else transcript.listening_since
         if max(since, ended - _SLOWEST_WORD * count) < self._cut_at:
             # It may well be the last visitor's. If it was not, it is asked for again.
             return Stretch("", True, ended, ended, missed=count > 0)
         return self._stretch(text, True, ended)
 
+    def _goes_on(self, words: tuple[str, ...], transcript: Transcript, now: float) -> bool:
+        """Whether it is more of the stretch that was closed, although a word may have changed."""
+        if transcript.listening_since is not None or now - self._changed_at > _LONGEST_STRETCH:
+            return False
+        return 2 * sum(word in words for word in self._given) > len(self._given)
+
     def _is_repeat(self, words: tuple[str, ...], transcript: Transcript, now: float) -> bool:
         last, at = self._last_final
         if not words or words != last or self._began is not None:
             return False
-        is_new_listen = transcript.listening_since is not None
-        return self._reports_voice or (now - at < _REPEAT_WINDOW and not is_new_listen)
+        window = _LONGEST_STRETCH if self._reports_voice else _REPEAT_WINDOW
+        return transcript.listening_since is None and now - at < window
 
     def _stretch(self, text: str, final: bool, ended: float) -> Stretch:
         if self._given:

@@ -73,3 +73,20 @@ def test_a_new_stretch_that_starts_like_one_whose_final_was_lost_is_whole():
     transcripts.take(Transcript("i have a dog", final=False), 1)
     transcripts.close()
     assert heard(transcripts, "I have a cat", 8, 9) == "I have a cat"
+
+
+def test_the_same_words_in_a_new_listen_or_after_a_reconnection_are_a_new_stretch():
+    transcripts = Transcripts(EchoGuard())
+    assert heard(transcripts, "Hello", 1, 2) == "Hello"
+    assert transcripts.take(Transcript("Hello", listening_since=3), 6).text == "Hello"
+    transcripts.take(Transcript("hello", final=False), 7)
+    transcripts.close()
+    transcripts.reconnected()
+    assert transcripts.take(Transcript("Hello again"), 12).text == "Hello again"
+
+
+def test_other_words_after_a_lost_final_are_not_taken_for_its_rest():
+    transcripts = Transcripts(EchoGuard())
+    transcripts.take(Transcript("i have a dog", final=False), 1)
+    transcripts.close()
+    assert transcripts.take(Transcript("I like your hat very much"), 9).text.startswith("I like")
