@@ -246,12 +246,15 @@ class MonitoredModel:
         if error.fault in ("unavailable", "misconfigured") and call.role != "warming":
             usual = _MISCONFIGURED_PAUSE if error.fault == "misconfigured" else 0
             wait = error.wait if isinstance(error, Rejection) else usual
-            if call.request.draft:  # the answer waits only for as long as the server demands
+            # After a draft or a summary, the answer waits only for as long as the server demands.
+            if call.request.draft:
                 self._no_drafts_until = now() + _DRAFT_PAUSE
-            else:
+            elif call.is_reply:
                 wait = max(wait, self._retries.take())
             self.resting_until = max(self.resting_until, now() + wait)
-            if not call.request.draft or is_late or call.text or error.fault == "misconfigured":
+            is_answer = not call.request.draft or is_late or call.text
+            is_own_work = call.is_reply or self.component == "summary_model"
+            if (is_answer and is_own_work) or error.fault == "misconfigured":
                 self.mark_unwell(error)
         return error
 

@@ -10,6 +10,7 @@ from robot_controller.models.base import Finished, ModelError, Request
 from robot_controller.models.monitoring import MonitoredModel
 
 _ATTEMPTS_EACH = 3
+_SUMMARY_PAUSE = 0.5
 _LONGEST_REST = 10.0
 """A visitor is better told of the trouble than kept waiting for longer than this."""
 
@@ -36,6 +37,7 @@ class Race:
         self._waiting = list(models) * _ATTEMPTS_EACH
         self._running: list[_Attempt] = []
         self._errors: dict[MonitoredModel, ModelError | None] = dict.fromkeys(models)
+        self._failed_at: dict[MonitoredModel, float] = {}
         self._deadlines: dict[MonitoredModel, float] = {}
 
     async def pieces(self) -> AsyncGenerator[tuple[MonitoredModel, str | Finished], None]:
@@ -90,6 +92,7 @@ class Race:
         return max(
             now(),
             model.resting_until,
+            self._failed_at.get(model, -math.inf) + _SUMMARY_PAUSE * nobody_waits,
             *(each.started + model.second_try_after() for each in own),
             *(each.started + each.model.patience() for each in self._running),
         )
@@ -113,7 +116,7 @@ class Race:
                 self._waiting.clear()
                 if not self._running:
                     raise
-            self._errors[attempt.model] = error
+            self._errors[attempt.model], self._failed_at[attempt.model] = error, now()
             return False
         return True
 

@@ -242,6 +242,15 @@ async def test_a_failed_draft_is_not_retried_and_delays_the_answer_only_on_deman
 
 
 @virtual
+async def test_failed_summaries_cost_a_reply_neither_time_nor_its_drafts():
+    first = Scripted("first", *["unavailable"] * 3, 0.5)
+    async with rig(first) as (model, _):
+        await failure_of(model, question(purpose="summary"))
+        assert (first.asked_at[-1] - first.asked_at[0], model.can_spare()) == (1, True)
+        assert await timed(model) == ("first", 0.5)
+
+
+@virtual
 async def test_a_late_draft_may_be_the_answer_so_the_fallback_is_asked():
     async with rig(Scripted("first", STALL), Scripted("spare", 0.5)) as (model, _):
         assert await timed(model, question(draft=True)) == ("spare", 2.0)
