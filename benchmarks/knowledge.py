@@ -15,6 +15,8 @@ import time
 import tomllib
 from pathlib import Path
 
+import psutil
+
 from robot_controller.attachments.embedders import embedder_for
 from robot_controller.attachments.excerpts import excerpt
 from robot_controller.attachments.knowledge import Knowledge
@@ -31,6 +33,12 @@ PAGES = ["## " + page for page in (MUSEUM / "guide.md").read_text("utf-8").split
 QUESTIONS = tomllib.loads((MUSEUM / "questions.toml").read_text("utf-8"))
 
 
+def cpu_seconds() -> float:
+    """Ours and the local model's, which unlike the clock's hold on a busy machine."""
+    children = psutil.Process().children()
+    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in children)
+
+
 async def measure(settings: Settings, pages: int, questions: dict[str, int]) -> dict[str, float]:
     """Each question is the first of a visit, so nothing is remembered between them."""
     text = "\f".join(PAGES[number % len(PAGES)] for number in range(pages))
@@ -44,7 +52,7 @@ async def measure(settings: Settings, pages: int, questions: dict[str, int]) -> 
         knowledge.learn(guide)
         while embedder and not knowledge.meanings_of(guide):
             await asyncio.sleep(0.05)
-        ready = time.perf_counter() - start
+        ready, cpu = time.perf_counter() - start, cpu_seconds()
         for question, page in questions.items():
             memory = Memory(settings, persona, ScriptedModel(), knowledge=knowledge)
             memory.know([guide], at=0)
@@ -57,6 +65,7 @@ async def measure(settings: Settings, pages: int, questions: dict[str, int]) -> 
             found = (await memory.search.find([guide], question, 0)).get(guide, ())
             best = excerpt(guide, question, tokens=100, pictures=0, found=found)
             first.append(best.pages == (page,))
+        cpu = cpu_seconds() - cpu
     scores = {
         "% in the prompt": 100 * statistics.mean(shown),
         "% first": 100 * statistics.mean(first),
@@ -65,6 +74,7 @@ async def measure(settings: Settings, pages: int, questions: dict[str, int]) -> 
         "tokens shown": statistics.mean(tokens),
         "ms median": 1000 * statistics.median(seconds),
         "ms worst": 1000 * max(seconds),
+        "ms of CPU": 1000 * cpu / len(questions),
         "s until indexed": ready,
     }
 

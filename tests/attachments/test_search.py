@@ -5,16 +5,19 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from robot_controller import Controller, load_settings
 from robot_controller.attachments.base import Document, Page
 from robot_controller.attachments.embedders import embedder_for
 from robot_controller.attachments.excerpts import excerpt
 from robot_controller.attachments.knowledge import Knowledge
 from robot_controller.attachments.search import Search
+from robot_controller.commands import Hear
 from robot_controller.concurrency import in_background
 from robot_controller.config.settings import Settings
 from robot_controller.errors import UsageError
 from robot_controller.models.base import ModelError
 from tests.support.model_server import ModelServer
+from tests.support.rehearsal import ScriptedModel
 
 pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
 
@@ -191,15 +194,25 @@ async def test_the_operator_hears_why_meaning_is_missing():
             assert await pages(search, book, "restroom") == (17,)
 
 
-async def test_a_servers_model_finds_the_page():
+async def test_a_visitor_gets_the_page_that_a_servers_model_finds(tmp_path, cache):
+    (tmp_path / "guide.txt").write_text("\f".join(page.text for page in guide().pages))
     async with ModelServer() as server:
         server.embed = vector
         own = {"search": "server", "embedding_url": server.url, "embedding_model": "thesaurus"}
-        async with desk(embedder_for(Settings(attachments=own)), book := guide(), **own) as (
-            _,
-            search,
-        ):
-            assert await pages(search, book, "I am hungry") == (23,)
+        settings = load_settings(
+            robot={"api": "console"},
+            camera={"source": "none"},
+            web={"enabled": False},
+            attachments=own | {"files": ["guide.txt"], "search_seconds": 10},
+        )
+        async with Controller(settings, model=(model := ScriptedModel())) as controller:
+            async with asyncio.timeout(30):
+                while not model.replies or TOPICS[23] not in model.replies[-1].text:
+                    await controller.send(Hear(text="I am hungry"))
+                    await controller.settled()
+                    await asyncio.sleep(0.01)
+    assert TOPICS[17] not in model.replies[-1].text
+    assert len(list(cache.iterdir())) == 1
 
 
 @pytest.mark.parametrize(("provider", "key"), [("ollama", "_model"), ("embedded", "_url")])
