@@ -203,6 +203,7 @@ async def test_a_visitor_gets_the_page_that_a_servers_model_finds(tmp_path, cach
             robot={"api": "console"},
             camera={"source": "none"},
             web={"enabled": False},
+            memory={"document_budget": 500},
             attachments=own | {"files": ["guide.txt"], "search_seconds": 10},
         )
         async with Controller(settings, model=(model := ScriptedModel())) as controller:
