@@ -43,21 +43,32 @@ def hold(place, options, starting):
     return asyncio.run(measure())
 
 
-def hold_all(options):
-    """The turns by run and system, in the order of `RUNS`, and whether every trial ended well."""
-    todo, spawn, began = chosen(options), get_context("spawn"), time.monotonic()
-    ordered = sorted(todo, key=lambda each: (list(RUNS).index(each.run), OURS not in each.system))
-    results, whole = {(trial.run, trial.system): [] for trial in ordered}, True
+def finished(options):
+    """Each trial with its future, as it ends. Piper needs the cores, so it waits for the rest."""
+    spawn = get_context("spawn")
     with spawn.Manager() as manager, ProcessPoolExecutor(options.at_once, spawn) as pool:
         starting = manager.Lock()
-        running = {pool.submit(hold, n, options, starting): each for n, each in enumerate(todo)}
-        for count, future in enumerate(as_completed(running), 1):
-            trial, error = running[future], future.exception()
-            results[trial.run, trial.system] += [] if error else future.result()
-            whole &= error is None
-            progress = f"{count} of {len(todo)} after {time.monotonic() - began:.0f} s"
-            outcome = f" FAILED: {error!r}" if error else ""
-            print(f"{progress}: {trial.run}, {trial.system}{outcome}", file=sys.stderr)
+        for with_piper in (False, True):
+            running = {
+                pool.submit(hold, place, options, starting): trial
+                for place, trial in enumerate(chosen(options))
+                if (trial.run == "piper") == with_piper
+            }
+            yield from ((running[future], future) for future in as_completed(running))
+
+
+def hold_all(options):
+    """The turns by run and system, in the order of `RUNS`, and whether every trial ended well."""
+    todo, began = chosen(options), time.monotonic()
+    todo.sort(key=lambda trial: (list(RUNS).index(trial.run), OURS not in trial.system))
+    results, whole = {(trial.run, trial.system): [] for trial in todo}, True
+    for count, (trial, future) in enumerate(finished(options), 1):
+        error = future.exception()
+        results[trial.run, trial.system] += [] if error else future.result()
+        whole &= error is None
+        progress = f"{count} of {len(todo)} after {time.monotonic() - began:.0f} s"
+        outcome = f" FAILED: {error!r}" if error else ""
+        print(f"{progress}: {trial.run}, {trial.system}{outcome}", file=sys.stderr)
     return {key: turns for key, turns in results.items() if turns}, whole
 
 
