@@ -5,7 +5,7 @@ python -m benchmarks.questions FOLDER
 The folder is that of `benchmarks.keyframes`, with Landscape_1.jpg from
 recurser/exif-orientation-examples (Dave Perrett, MIT). Each half is one visit, in which the model's
 own answers pile up. An answer is right if it matches its pattern, which is model-labelled. The
-prompt was tuned on the first half; the second has other pictures.
+prompt was tuned on the first half; the second has other frames, mostly of the same clips.
 """
 
 import argparse
@@ -31,9 +31,11 @@ from robot_controller.vision.images import picture_of
 from tests.support.asking import ask
 from tests.support.running import running
 
+NOW = "It is Saturday 2 January 2027, 12:30."
 SEE, THIS = "What do you see?", "What is this?"
 WOMAN, MAN = r"woman|girl|lady|yellow|hoodie", r"\bman\b|boy|sweater|jacket|black"
-# How each picture arrives, and what is asked. `chat` is talk that should get no caption.
+# How each picture arrives, and what is asked. A `swap` is too slight to count as a change,
+# and `chat` is talk that should get no caption.
 HALVES = {
     "tuning": [
         ("camera", "book.mkv@0", {"What colour is my hoodie?": "yellow", SEE: WOMAN}),
@@ -42,7 +44,7 @@ HALVES = {
         ("camera", "vegetables.mp4@1.5", {THIS: "apple", "What colour is it?": "green"}),
         ("chat", None, {"Who are you?": "furhat|robot"}),
         ("camera", "CAT", {"What does this card say?": "cat"}),
-        ("camera", "DOG", {"What does this card say?": "dog", SEE: "dog"}),
+        ("swap", "DOG", {"What does this card say?": "dog", SEE: "dog"}),
         ("photo", "vegetables.mp4@3.8", {THIS: "broccoli", "Can I eat it?": "yes"}),
         ("camera", "one-by-one-person-detection.mp4@1", {"What is the floor made of?": "wood"}),
         (
@@ -51,8 +53,6 @@ HALVES = {
             {"What am I wearing?": "hoodie|sweat|yellow", "And now, what can you see?": WOMAN},
         ),
         ("chat", None, {"What is my name?": "anna", "I had a long day.": r"\b(you|that|sorry)\b"}),
-    ],
-    "held out": [
         (
             "camera",
             "eat.mkv@0",
@@ -80,7 +80,7 @@ HALVES = {
             },
         ),
         ("camera", "OPEN", {"Can you read this?": "open", "What is written here?": "open"}),
-        ("camera", "EXIT", {"What is written here?": "exit", SEE: "exit"}),
+        ("swap", "EXIT", {"What is written here?": "exit", SEE: "exit"}),
         (
             "photo",
             "vegetables.mp4@7",
@@ -105,6 +105,76 @@ HALVES = {
             },
         ),
         ("chat", None, {"Where do I live?": "oslo", "Thank you!": "welcome|thank|pleasure"}),
+    ],
+    "held out": [
+        (
+            "camera",
+            "sister.mkv@0",
+            {
+                SEE: MAN,
+                "What colour is my jacket?": "black",
+                "Am I indoors or outdoors?": "indoor",
+                "How many people do you see?": r"one|\b1\b",
+            },
+        ),
+        (
+            "chat",
+            None,
+            {"Good morning!": "morning|hello", "I have a dog called Rex.": "rex|nice|that|dog"},
+        ),
+        (
+            "camera",
+            "vegetables.mp4@9.4",
+            {THIS: "orange", "What shape is it?": "round|circ|spher|oval"},
+        ),
+        (
+            "camera",
+            "one-by-one-person-detection.mp4@60",
+            {
+                "What can you see now?": "woman|person|girl",
+                "Is her hair long or short?": "long",
+                "What colour are her clothes?": "black",
+            },
+        ),
+        ("chat", None, {"What are you called?": "furhat"}),
+        ("camera", "MILK", {"What does it say?": "milk", SEE: "milk"}),
+        ("swap", "RICE", {"What does it say?": "rice", "Read the word for me.": "rice"}),
+        (
+            "camera",
+            "bottle-detection.mp4@9",
+            {
+                SEE: "bottle",
+                "How many bottles are there?": "two|2",
+                "What are they made of?": "plastic",
+            },
+        ),
+        (
+            "photo",
+            "two-people.mp4@3",
+            {
+                "Who is in this photo?": "man|people|couple",
+                "What colour is the man's shirt?": "blue|navy",
+            },
+        ),
+        (
+            "camera",
+            "vegetables.mp4@4.2",
+            {
+                "What's this?": "broccoli",
+                "What colour is it?": "green",
+                "Is it a fruit or a vegetable?": "vegetable",
+            },
+        ),
+        (
+            "camera",
+            "one-by-one-person-detection.mp4@130",
+            {
+                "Describe what you see.": r"\bman\b|person",
+                "What colour is the wall?": "white",
+                "Is he standing?": "yes",
+            },
+        ),
+        ("chat", None, {"What is my dog called?": "rex", "Goodbye!": "bye|see you"}),
     ],
 }
 
@@ -132,8 +202,9 @@ async def play(steps, folder, settings, model):
     persona = Persona(PersonaSettings(), tiny=settings.model.is_tiny)
     memory, right, asked, clock = Memory(settings, persona, model), Counter(), Counter(), 0
     for how, name, questions in steps:
-        if how == "camera":
-            memory.see(Keyframe(clock, *[picture(folder, name)] * 2))
+        if how in ("camera", "swap"):
+            reason = "change" if how == "camera" else "refresh"
+            memory.see(Keyframe(clock, *[picture(folder, name)] * 2, reason))
         elif how == "photo":
             memory.topics.attach(
                 Document("photo.jpg", "image", (Page(1, (picture(folder, name),)),)), clock
@@ -141,10 +212,11 @@ async def play(steps, folder, settings, model):
         for question, pattern in questions.items():
             clock += 10
             memory.timeline.add(Heard(question, at=clock))
-            prompt = await memory.prompt(Briefing())
+            prompt = await memory.prompt(Briefing(situation=(NOW,)))
             text, _ = await ask(model, Request(prompt.messages, max_tokens=24))
             memory.timeline.add(Said(text, at=clock))
             memory.end_turn()
+            await memory.summariser.catch_up()
             kind = "small talk" if how == "chat" else "about the picture"
             is_right = bool(re.search(pattern, text.lower()))
             asked[kind] += 1

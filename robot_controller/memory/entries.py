@@ -79,3 +79,7 @@ class Recap(_Entry):
 
 TextEntry = Heard | Said | SceneNote | Fact | ToolUse | AttachmentNote | Recap
 Entry = TextEntry | Frame | Attachment
+
+
+def is_photo(entry: Entry) -> bool:
+    return isinstance(entry, Attachment) and entry.document.kind == "image"

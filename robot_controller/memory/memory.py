@@ -141,7 +141,7 @@ class Memory:
             wanted = _SMALL_TEXT_BUDGET
         free = room.tokens - self._persona.tokens_within(room.tokens)
         free -= room.pictures * (room.picture_tokens or _SMALL_PICTURE_TOKENS)
-        frames = min(memory.summarise_at - 1, max(1, room.pictures))
+        frames = min(memory.summarise_at - 1, 1 if self._persona.tiny else max(1, room.pictures))
         return Budget(min(wanted, max(100, free * 2 // 3)), frames)
 
     def _changed(self, entry: Entry | None, replaced: tuple[int, ...]) -> None:

@@ -2,7 +2,7 @@
 
 import copy
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any, Self
@@ -11,6 +11,7 @@ from robot_controller.config.base import read_text_file
 from robot_controller.config.memory import PersonaSettings
 from robot_controller.content import Message, estimate_tokens
 from robot_controller.errors import UsageError
+from robot_controller.memory.entries import SceneNote
 from robot_controller.text.actions import Action
 from robot_controller.text.words import words_of
 
@@ -61,7 +62,7 @@ class Persona:
         return estimate_tokens(part for message in messages for part in message.parts)
 
     def opening_messages(
-        self, briefing: Briefing, *, sighted: bool, room: int = 0
+        self, briefing: Briefing, *, sighted: bool, room: int = 0, seen: Sequence[SceneNote] = ()
     ) -> list[Message]:
         """The start of every prompt. The guide is left out if it would crowd `room` tokens."""
         wording = self.wording
@@ -70,6 +71,8 @@ class Persona:
             rules.append(wording["rules"])
         elif not sighted:
             rules.append(wording["blind"])
+        if seen:
+            rules.append(wording["seen"].format(" ".join(note.text for note in seen)))
         if self._has_guide and estimate_tokens([*rules, wording["guide"]]) <= room // 3:
             rules.append(wording["guide"])
         if not self.tiny or briefing.language != "English":

@@ -6,19 +6,21 @@ draft and the next, the most changeable last.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
-from typing import Literal
 
 from robot_controller.attachments.base import Document, Excerpt
 from robot_controller.attachments.excerpts import excerpt
 from robot_controller.attachments.search import Found
 from robot_controller.content import Message, Part, Picture, estimate_tokens, pictures_in
+from robot_controller.memory import tiny
 from robot_controller.memory.album import Album
-from robot_controller.memory.entries import Attachment, Entry, Frame, Said
+from robot_controller.memory.entries import Attachment, Entry, Frame, Said, is_photo
 from robot_controller.memory.limits import Limits, Room
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.memory.rendering import (
+    Role,
+    Turn,
     attachment_parts,
     instruction,
     numbered,
@@ -32,9 +34,6 @@ from robot_controller.vision.base import Keyframe
 
 _MARKED_ANSWERS = 60
 _NOT_TEXT = (Frame, Attachment)
-
-Turn = tuple[Literal["user", "assistant"], Sequence[Part], bool]
-"""Whose parts they are, and whether the prompt is worth caching up to their end."""
 
 
 @dataclass(frozen=True)
@@ -86,55 +85,49 @@ class PromptBuilder:
     ) -> Prompt:
         """`pending` is speech that is not yet on the timeline. `cue` and `extra` come last."""
         timeline, persona, room = self._timeline, self._persona, self.room()
-        lately, question = timeline.since_last_answer(), timeline.question()
+        asked = self.asked(pending)
         extra = _with_at_most(room.pictures, extra)
         spare = room.pictures - len(pictures_in(extra))
-        excerpts = self._excerpts(self.asked(pending), found or {}, room.document_tokens, spare)
+        excerpts = self._excerpts(asked, found or {}, room.document_tokens, spare)
         spare -= sum(len(pictures_in(each.parts)) for each in excerpts.values())
-        frames = timeline.all(Frame) if timeline.sighted else []
-        present = present_frames(timeline, frames)
-        pictures = pictures_of(frames, present, spare, one_size=self._one_size)
-        present = [frame for frame in present if frame.id in pictures]
-        shown = {e.id: attachment_parts(e.document, each) for e, each in excerpts.items()}
-        views = {f.id: self._view(f, pictures[f.id]) for f in frames if f.id in pictures}
+        lately = self._topics.in_focus() if persona.tiny else timeline.since_last_answer()
+        photos = [entry for entry in lately if is_photo(entry) and entry in excerpts]
+        present, views = self._views(0 if photos and persona.tiny else spare)
 
-        sighted = bool(pictures or pictures_in(extra))
-        opening = persona.opening_messages(briefing, sighted=sighted, room=room.tokens)
-        free = room.tokens - estimate_tokens(part for each in opening for part in each.parts)
+        sighted = bool(views or pictures_in(extra) or (persona.tiny and photos))
+        seen = tiny.notes_for(asked, timeline, persona.wording) if persona.tiny else []
+        opening = persona.opening_messages(briefing, sighted=sighted, room=room.tokens, seen=seen)
         longest = max(50, (room.tokens - persona.tokens) // 4)
         background = self._note("background", quoted(briefing.background, longest))
         situation = self._note("situation", instruction("\n".join(briefing.situation), longest))
         situation += () if sighted or persona.tiny else (persona.wording["blind"],)
         steering = self._note("steering", instruction(briefing.steering or "", longest))
         ending = (*filter(None, (quoted(pending, longest), *steering, cue)), *extra)
-        glances = persona.wording.get("glance", []) * len(views)
-        free -= _cost([*background, *situation, *ending, *glances], room)
-        free -= sum(_cost(parts, room) for parts in views.values())
-        texts = self._texts_within(free, longest, keep=question[-1:])
+        fixed = [*chain(*(each.parts for each in opening), *views.values())]
+        free = room.tokens - _cost([*fixed, *background, *situation, *ending], room)
 
-        parts: Mapping[int, Sequence[Part]] = {**shown, **views, **texts}
+        parts = views | self._texts_within(free, longest)
+        parts |= {e.id: self._attachment(e.document, each) for e, each in excerpts.items()}
         pages = [e for e, each in excerpts.items() if not (each.whole or e.document.small)]
-        photos = [e for e in lately if e.id in shown and _is_photo(e) and e not in pages]
         # A photo that was just attached stays next to the question about it.
-        seen = [*([] if self._one_size else present), *photos]
-        question = [entry for entry in question if entry.id in parts]
-        moved = {entry.id for entry in (*pages, *seen, *question)}
+        photos = [entry for entry in photos if entry not in pages]
+        scene = [*([] if self._one_size and not persona.tiny else present), *photos]
+        question = [entry for entry in timeline.question() if entry.id in parts]
+        moved = {entry.id for entry in (*pages, *scene, *question)}
         history = [entry for entry in timeline if entry.id in parts and entry.id not in moved]
 
-        scene = [
-            *(part for entry in pages for part in parts[entry.id]),
-            *situation,
-            *(part for entry in seen for part in parts[entry.id]),
-        ]
-        turns: list[Turn] = [("user", background, False)]
-        if history and isinstance(history[0], Said):
-            turns.append(("user", (persona.wording["arrival"],), False))
-        turns += self._history(history, parts)
-        turns.append(("user", scene, True))
-        turns.append(("user", [*(parts[entry.id][0] for entry in question), *ending], False))
+        def of(entries: Iterable[Entry]) -> list[Part]:
+            return [part for entry in entries for part in parts[entry.id]]
+
+        turns: list[Turn] = [("user", background, False), *self._history(history, parts)]
+        if persona.tiny:
+            turns += tiny.present(situation, of([*pages, *scene]), asked, persona.wording)
+        else:
+            turns.append(("user", [*of(pages), *situation, *of(scene)], True))
+        turns.append(("user", [*of(question), *ending], False))
         return Prompt(
             (*opening, *_alternating(turns)),
-            tuple(entry.id for entry in timeline if entry.id in parts),
+            tuple(entry.id for entry in timeline if entry.id in parts or entry in seen),
             tuple((e.document, each) for e, each in excerpts.items() if not each.whole),
             tuple(frame.keyframe for frame in present),
         )
@@ -142,33 +135,41 @@ class PromptBuilder:
     def _note(self, wording: str, text: str) -> tuple[str, ...]:
         return (self._persona.wording[wording].format(text),) if text else ()
 
-    def _view(self, frame: Frame, picture: Picture) -> Sequence[Part]:
-        if self._persona.tiny:
-            return (picture,)
-        return f"[{numbered('You see', self._album.number_of(frame))}:]", picture
+    def _views(self, most: int) -> tuple[list[Frame], dict[int, Sequence[Part]]]:
+        """The frames that stand for the present, and the parts of all that are shown."""
+        frames = self._timeline.all(Frame) if self._timeline.sighted else []
+        present = present_frames(self._timeline, frames)
+        frames = present if self._persona.tiny else frames
+        pictures = pictures_of(frames, present, most, one_size=self._one_size)
+        views: dict[int, Sequence[Part]] = {}
+        for frame in (frame for frame in frames if frame.id in pictures):
+            label = f"[{numbered('You see', self._album.number_of(frame))}:]"
+            views[frame.id] = [*([] if self._persona.tiny else [label]), pictures[frame.id]]
+        return [frame for frame in present if frame.id in views], views
+
+    def _attachment(self, document: Document, shown: Excerpt) -> Sequence[Part]:
+        is_bare = self._persona.tiny and document.kind == "image"
+        return shown.parts if is_bare else attachment_parts(document, shown)
 
     def _history(
         self, entries: Sequence[Entry], parts: Mapping[int, Sequence[Part]]
     ) -> Iterator[Turn]:
+        if entries and isinstance(entries[0], Said):
+            yield "user", (self._persona.wording["arrival"],), False
         # A server finds an earlier cache only where the new prompt has a mark too.
-        cached = set([entry.id for entry in entries if isinstance(entry, Said)][-_MARKED_ANSWERS:])
-        glance = self._persona.wording.get("glance")
-        for place, entry in enumerate(entries):
-            if isinstance(entry, Said):
-                yield "assistant", parts[entry.id], entry.id in cached
-                continue
-            yield "user", parts[entry.id], False
-            if glance and isinstance(entry, Frame):
-                following = entries[place + 1 : place + 2]
-                if not any(isinstance(each, Said) for each in following):
-                    yield "user", (glance[0],), False
-                    yield "assistant", (glance[1],), False
+        marked = set([entry.id for entry in entries if isinstance(entry, Said)][-_MARKED_ANSWERS:])
+        for entry in entries:
+            role: Role = "assistant" if isinstance(entry, Said) else "user"
+            yield role, parts[entry.id], entry.id in marked
 
     def _excerpts(
         self, question: str, found: Found, tokens: int, pictures: int
     ) -> dict[Attachment, Excerpt]:
         """The topic chooses first; the live view keeps one picture where it can."""
         attachments = self._topics.current()
+        if self._persona.tiny:  # it cannot tell two pictures apart
+            aside = [each for each in self._topics.set_aside() if is_photo(each)]
+            attachments = [each for each in attachments if each not in aside]
         pictures = min(pictures, max(1, pictures - self._timeline.sighted))
         excerpts = {}
         for entry in attachments:
@@ -180,11 +181,13 @@ class PromptBuilder:
             excerpts[entry] = part
         return excerpts
 
-    def _texts_within(
-        self, tokens: int, longest: int, keep: Sequence[Entry]
-    ) -> dict[int, Sequence[Part]]:
+    def _texts_within(self, tokens: int, longest: int) -> dict[int, Sequence[Part]]:
         """Each entry is rendered once, and its text is then remembered."""
         entries = [entry for entry in self._timeline if not isinstance(entry, _NOT_TEXT)]
+        keep = self._timeline.question()[-1:]
+        if self._persona.tiny:
+            spared = tiny.spared(self._timeline, self._persona.wording)
+            entries = [entry for entry in entries if entry.id not in spared or entry in keep]
         if longest != self._longest or len(self._texts) > 2 * len(entries):
             self._longest, self._texts, self._costs = longest, {}, {}
         for entry in entries:
@@ -193,10 +196,6 @@ class PromptBuilder:
                 self._costs[entry.id] = estimate_tokens(self._texts[entry.id]) + 1
         chosen = texts_within(entries, self._costs, tokens, step=longest)
         return {entry.id: self._texts[entry.id] for entry in (*chosen, *keep)}
-
-
-def _is_photo(entry: Entry) -> bool:
-    return isinstance(entry, Attachment) and entry.document.kind == "image"
 
 
 def _cost(parts: Sequence[Part], room: Room) -> int:

@@ -1,5 +1,8 @@
 """How entries read in a prompt. Brackets mark the robot's own notes, which nobody may forge."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 import regex
 
 from robot_controller.attachments.base import Document, Excerpt
@@ -14,6 +17,10 @@ from robot_controller.memory.entries import (
     TextEntry,
     ToolUse,
 )
+
+Role = Literal["user", "assistant"]
+Turn = tuple[Role, Sequence[Part], bool]
+"""Whose parts they are, and whether the prompt is worth caching up to their end."""
 
 _GAP = " (...) "
 _LOOSE_BRACKETS = regex.compile(r"\[\w+\](*SKIP)(*FAIL)|[\[\]]")

@@ -78,6 +78,7 @@ class Summariser:
         self._budget = budget
         self._model = model
         self._wording = persona.wording
+        self._tiny = persona.tiny
         self._visit = visit
         self._one_size = one_size
         self._limits = Limits(settings, model.capacity)
@@ -177,16 +178,20 @@ class Summariser:
     async def _describe(self, run: Sequence[Frame]) -> str | None:
         before = takewhile(lambda entry: entry is not run[0], self._timeline)
         context = [entry for entry in before if isinstance(entry, TextEntry)][-_CONTEXT_ENTRIES:]
-        parts: list[Part] = [self._transcript(context, _CONTEXT_TOKENS)] if context else []
+        # A tiny model would describe the context, and then ramble on.
+        has_context = context and not self._tiny
+        parts: list[Part] = [self._transcript(context, _CONTEXT_TOKENS)] if has_context else []
         parts += [f.keyframe.full if self._one_size else f.keyframe.small for f in run]
         parts.append(self._wording["scene"])
-        return await self._ask(self._wording["scene_rules"], parts, _NOTE_TOKENS)
+        length = _NOTE_TOKENS // 3 if self._tiny else _NOTE_TOKENS
+        return await self._ask(self._wording["scene_rules"], parts, length)
 
     async def _fold_text(self) -> bool:
         """The operator's notes are never summarised, and do not count."""
         budget = self._budget().tokens
         entries = [entry for entry in self._timeline if entry.id not in self._refused]
-        notes = [entry for entry in entries if isinstance(entry, SceneNote)]
+        # A tiny model is shown only the last few, and would invent things in merging them.
+        notes = [entry for entry in entries if isinstance(entry, SceneNote) and not self._tiny]
         if len(notes) > 2 and _tokens(notes) > budget // 4:
             old = self._oldest(notes[:-1], _tokens(notes) * 2 // 3)
             return await self._fold(old, "scenes_rules", SceneNote, max(_NOTE_TOKENS, budget // 20))

@@ -71,6 +71,13 @@ class Topics:
         recency = {topic.entry.id: place for place, topic in enumerate(self._topics)}
         return sorted(self._timeline.all(Attachment), key=lambda entry: -recency.get(entry.id, -1))
 
+    def in_focus(self) -> list[Attachment]:
+        """The one that was attached or mentioned last, for that turn and the next."""
+        return [topic.entry for topic in self._topics[-1:] if self._turn - topic.last_turn <= 1]
+
+    def set_aside(self) -> list[Attachment]:
+        return [topic.entry for topic in self._topics if topic.entry not in self.in_focus()]
+
     def next_turn(self) -> None:
         self._turn += 1
 

@@ -10,7 +10,7 @@ from robot_controller.config.settings import Settings
 from robot_controller.content import Picture, estimate_tokens, pictures_in
 from robot_controller.errors import UsageError
 from robot_controller.memory.album import MAX_PICTURES
-from robot_controller.memory.entries import Fact, Frame, Heard, Recap, Said, ToolUse
+from robot_controller.memory.entries import Fact, Frame, Heard, Recap, Said, SceneNote, ToolUse
 from robot_controller.memory.memory import Memory
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.models.base import Capacity
@@ -233,3 +233,27 @@ def test_a_persona_is_filled_in_a_copy():
     filled = persona.filled(lambda text: text.format(name="Ann"))
     assert "Talk to Ann." in text_of(remembered("", persona=filled).prompts.build(Briefing()))
     assert "{name}" in text_of(remembered("", persona=persona).prompts.build(Briefing()))
+
+
+def test_a_tiny_model_gets_the_present_picture_by_the_question_and_no_older_answers():
+    memory = remembered("F", persona=TINY)
+    for at, line in enumerate(("what do you see", "A woman.", "I am Anna.", "Hello, Anna."), 1):
+        memory.timeline.add((Heard if at % 2 else Said)(line, at=at))
+    memory.timeline.add(SceneNote("A woman in yellow.", at=0))
+    memory.see(keyframe("waterfall", at=9))
+    noon = Briefing(situation=("It is noon.",))
+    prompt = memory.prompts.build(noon, "what is this")
+    assert prompt.messages[-1].parts == (keyframe("waterfall", at=9).full, "what is this")
+    assert len(pictures_in(parts_of(prompt))) == 1
+    assert "woman" not in text_of(prompt)
+    assert {"I am Anna.", "It is noon."} <= set(parts_of(prompt))
+    assert "woman in yellow" in text_of(memory.prompts.build(noon, "What did you see before?"))
+    assert memory.prompts.build(noon, "Hello!").messages[-1].parts == ("Hello!",)
+
+
+def test_a_tiny_model_sees_a_photo_in_place_of_the_camera_for_two_turns():
+    memory, shown = remembered("FA", persona=TINY), []
+    for _ in range(3):
+        shown.append(pictures(memory))
+        memory.end_turn()
+    assert shown == [["photo"], ["photo"], ["f0"]]
