@@ -81,6 +81,8 @@ class Memory:
         if isinstance(view, Blind):
             self.timeline.sighted = False
         elif self.uses_vision:
+            if view.reason == "change":
+                self.topics.look_away()
             self.timeline.add_frame(view, keep_older=self._settings.memory.strategy == "summarise")
 
     async def prompt(

@@ -35,6 +35,7 @@ class Topics:
         self._timeline = timeline
         self._topics: list[_Topic] = []
         self._turn = 0
+        self._looked_away = False
 
     def attach(self, document: Document, at: float) -> None:
         entry = Attachment(document, at=at)
@@ -73,13 +74,19 @@ class Topics:
 
     def in_focus(self) -> list[Attachment]:
         """The one that was attached or mentioned last, for that turn and the next."""
-        return [topic.entry for topic in self._topics[-1:] if self._turn - topic.last_turn <= 1]
+        since = self._turn if self._looked_away else self._turn - 1
+        return [topic.entry for topic in self._topics[-1:] if topic.last_turn >= since]
+
+    def look_away(self) -> None:
+        """Something new is in view, which is more likely meant than the last turn's attachment."""
+        self._looked_away = True
 
     def set_aside(self) -> list[Attachment]:
         return [topic.entry for topic in self._topics if topic.entry not in self.in_focus()]
 
     def next_turn(self) -> None:
         self._turn += 1
+        self._looked_away = False
 
     def past(self) -> list[Attachment]:
         """Those that should become notes."""

@@ -105,7 +105,7 @@ def test_any_timeline_gives_a_portable_prompt_within_its_limits(story, cap, pers
     assert len(pictures(memory)) <= cap
     if "A" not in story:
         assert estimate_tokens(part for message in messages for part in message.parts) <= 1200
-    if frames := memory.timeline.all(Frame):
+    if (frames := memory.timeline.all(Frame)) and not (persona.tiny and "A" in story):
         assert frames[-1].keyframe.full.id in pictures(memory)
 
 
@@ -184,7 +184,8 @@ async def test_summaries_of_ten_seconds_do_not_change_the_gap():
     ],
 )
 async def test_failed_summaries_lose_no_dialogue_and_break_no_cap(script):
-    scene, _ = await talk(lambda call: script)
+    scene, gaps = await talk(lambda call: script)
+    assert max(gaps) < 1.4
     assert all(f"number {number}" in scene.shown().text for number in range(12))
     assert max(len(call.pictures) for call in scene.model.replies) <= 6
 

@@ -257,3 +257,7 @@ def test_a_tiny_model_sees_a_photo_in_place_of_the_camera_for_two_turns():
         shown.append(pictures(memory))
         memory.end_turn()
     assert shown == [["photo"], ["photo"], ["f0"]]
+    memory = remembered("FA", persona=TINY)
+    memory.end_turn()
+    memory.see(keyframe("mug", at=9))
+    assert pictures(memory) == ["mug"]
