@@ -183,7 +183,7 @@ def plot(results, path):
         axes.set_yticks(range(len(systems)), list(systems))
         axes.set(ylim=(len(systems) - 0.5, -0.5))
         axes.spines[["top", "right"]].set_visible(False)
-    axes.set_xlim(left=0)
+    axes.set_xlim(0, 1.05 * axes.get_xlim()[1])
     figure.supxlabel(CAPTION, size="medium")
     figure.savefig(path, dpi=120)
 
