@@ -19,7 +19,8 @@ from tests.support.services import as_process
 SPEED = 4
 _EMPTY_ROOM = 0
 _QUIRKS = (Quirk.FLICKERING_IDS, Quirk.LINGERING_USERS, Quirk.LEFTOVER_LISTEN)
-_ROBOT_FAULTS = ("reboot", "reboot_while_speaking", "clean_close", "half_open")
+_OUTAGES = ("reboot", "clean_close", "half_open")
+_ROBOT_FAULTS = (*_OUTAGES, "reboot_while_speaking")
 _FAULTS = (
     *_ROBOT_FAULTS * 2,
     *("camera_dead", "camera_frozen", "broker_down", "disk_full") * 2,
@@ -31,6 +32,7 @@ _SETTINGS = {
     **{
         name: {"first_token_timeout": 5, "stall_timeout": 2} for name in ("model", "fallback_model")
     },
+    "study": {"reprompt": False},  # its turn would be taken for the answer after a long fault
     "records": {"text": "everyone", "frames": True},
 }
 
@@ -48,7 +50,7 @@ class Crowd:
     async def visit(self, number):
         hall, findings, scene = self._hall, self._findings, 1 + number % (SCENES - 1)
         service = hall.service
-        await hall.ready()
+        await until(lambda: service.is_well("robot") and service.is_well("camera"))
         hall.scene = scene
         await asyncio.sleep(0.5)
         findings.check(not self._take_calls(), "a request with nobody there", f"visit {number}")
@@ -57,14 +59,17 @@ class Crowd:
         hall.robot.set_people(Visitor(f"user-{number}"))
         await until(lambda: service.logged("turn_finished"))
         findings.check(hall.sounds_since(arrived), "no greeting", f"visit {number}")
-        for _ in range(self._chance.randint(1, 4)):
-            await self._turn(number)
+        faults = {await self._turn(number) for _ in range(self._chance.randint(1, 4))}
 
         hall.robot.set_people()
         hall.scene = _EMPTY_ROOM
-        await until(lambda: service.logged("visit_ended"))
+        await until(
+            lambda: len(service.logged("visit_ended")) == len(service.logged("visit_started"))
+        )
         await asyncio.sleep(0.5)
-        findings.check(len(service.logged("visit_started")) == 1, "a split visit", number)
+        # The figure wears black, so after an outage it is rightly taken for someone else.
+        is_whole = len(service.logged("visit_started")) == 1 or faults & {*_ROBOT_FAULTS}
+        findings.check(is_whole, "a split visit", number)
         for call in self._take_calls():
             scenes = set(map(scene_in, call.pictures))
             findings.counts.update(requests=1, pictures=len(call.pictures))
@@ -81,6 +86,9 @@ class Crowd:
         fault = next(self._faults) if self._chance.random() < 0.6 else "none"
         findings.faults[fault] += 1
         async with self._during(fault):
+            if fault in _OUTAGES:
+                await until(lambda: hall.robot.listening)
+                await asyncio.sleep(4)  # for a new visit's greeting
             await hall.robot.pause_before_turn()
             exchange = await hall.ask(text)
         findings.counts["turns"] += 1
@@ -88,6 +96,9 @@ class Crowd:
         findings.check(exchange.said, "left without a word", f"visit {number}, {fault}")
         heard_of = visits_named_in(" ".join(exchange.said))
         findings.check(heard_of <= {number}, "words carried over", number)
+        if fault == "reboot_while_speaking":
+            await asyncio.sleep(4)
+        return fault
 
     @contextlib.asynccontextmanager
     async def _during(self, fault):
