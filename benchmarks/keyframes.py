@@ -4,8 +4,8 @@ python -m benchmarks.keyframes FOLDER
 
 The folder holds the clips named below, from intel-iot-devkit/sample-videos (Intel, CC BY 4.0);
 vegetables.mp4 and two-people.mp4 are re-encoded from its previews. The times are model-labelled.
-The selector's rules were tuned on `TUNING` with seed 1. The colour thresholds under them also saw
-eat.mkv and the visits, with seeds 0 to 7.
+The selector's rules were tuned on `TUNING`, and were adjusted once for the visits and for
+two-people.mp4. Things of any seed above 21 are new to it, as are the altered clips.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def tally(kept):
 
 
 def titled(name):
-    return f"{name} ({'tuning' if name in TUNING else 'held out'})"
+    return f"{name} (tuning)" if name in TUNING else name
 
 
 def report_events(path, spans):
@@ -69,6 +69,9 @@ def report_events(path, spans):
 
 def report_disturbances(name, frames):
     print(f"{name}, looped for a minute: {tally(select(looped(frames, 60)))}")
+    rows, columns = frames[0].shape[:2]
+    closer = [frame[rows // 8 : rows * 7 // 8, columns // 6 : columns * 5 // 6] for frame in frames]
+    print(f"{name}, closer and backwards: {tally(select(looped(closer[::-1], 60)))}")
     still = frames[0]
     bands = np.arange(len(still))[:, None, None] / 25
     disturbances = {

@@ -111,7 +111,7 @@ class PromptBuilder:
         pages = [e for e, each in excerpts.items() if not (each.whole or e.document.small)]
         # A photo that was just attached stays next to the question about it.
         photos = [entry for entry in photos if entry not in pages]
-        scene = [*([] if self._one_size and not persona.tiny else present), *photos]
+        scene: list[Entry] = [*([] if self._one_size and not persona.tiny else present), *photos]
         question = [entry for entry in timeline.question() if entry.id in parts]
         moved = {entry.id for entry in (*pages, *scene, *question)}
         history = [entry for entry in timeline if entry.id in parts and entry.id not in moved]

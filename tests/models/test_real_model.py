@@ -10,15 +10,20 @@ import pytest
 
 from robot_controller.config.memory import PersonaSettings
 from robot_controller.config.model import EMBEDDED_MODEL, BudgetSettings, ModelSettings
+from robot_controller.config.settings import Settings
 from robot_controller.content import Message
 from robot_controller.errors import ControllerError
 from robot_controller.events import EventBus
+from robot_controller.memory.entries import Heard, Said
+from robot_controller.memory.memory import Memory
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.models.base import ModelError, Request
 from robot_controller.models.budget import Budget
 from robot_controller.models.embedded.jobs import Interrupted, Job, Jobs
 from robot_controller.models.factory import bare_model, open_model
+from robot_controller.vision.base import Keyframe
 from tests.support.asking import ask, circle, question
+from tests.support.rehearsal import ScriptedModel
 from tests.support.running import free_port, running, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -97,6 +102,16 @@ def test_without_a_picture_it_does_not_pretend_to_see(engine, asked):
     opening = Persona(PersonaSettings(), tiny=True).opening_messages(Briefing(), sighted=False)
     text, _ = work(engine, Request((*opening, Message("user", (asked,)))))
     assert "can't see" in text
+
+
+def test_an_open_question_is_answered_from_the_present_picture(engine):
+    memory = Memory(Settings(), Persona(PersonaSettings(), tiny=True), ScriptedModel())
+    for at, (colour, picture) in enumerate((("red", RED), ("blue", BLUE))):
+        memory.see(Keyframe(at, picture, picture))
+        memory.timeline.add(Heard("What do you see?", at=at))
+        text, _ = work(engine, Request(memory.prompts.build(Briefing()).messages), max_tokens=12)
+        assert colour in text.lower()
+        memory.timeline.add(Said(text, at=at))
 
 
 def test_too_long_a_prompt_is_an_overflow(engine):
