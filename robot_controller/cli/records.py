@@ -207,12 +207,17 @@ def _visit(
 
 def _records_folder(config: Path | None) -> Path:
     from robot_controller.config.loading import load_settings
+    from robot_controller.records.folder import Folder, FolderGone
 
     settings = load_settings(config).records
     root, here = settings.dir.absolute(), Path("records").absolute()
     is_default = "dir" not in settings.model_fields_set
     if is_default and here.resolve() != root.resolve() and any(here.glob("*/**/*.jsonl")):
         _warn(f"{here} also holds records. If they are of these settings, move it into {root}.")
+    try:
+        Folder(root).check()
+    except FolderGone:
+        raise ControllerError(f"The disk of {root} has gone. Mount it, and try again.") from None
     if not root.is_dir():
         raise UsageError(f"There is no folder {root}. Give the --config that the visits ran with.")
     return root

@@ -42,7 +42,7 @@ class Erasure:
 
 
 def erase(folder: Folder, participant: str) -> Erasure:
-    """A recorder that finds its file gone stops, so a visit in progress does not reappear."""
+    """A visit that is in progress, or that waits in a controller's memory, is not written later."""
     done = Erasure()
     spellings, strays, standings = {participant, tidy_id(participant)}, [], []
     paths = list(files_in(folder.root))
@@ -61,7 +61,8 @@ def erase(folder: Folder, participant: str) -> Erasure:
     names = {home.name for home in homes}
     homes |= {path.parent for path in paths if path.parent.name in names}  # Copies of them.
 
-    with folder.locked() if folder.participants.is_dir() else contextlib.nullcontext():
+    folder.make(folder.participants)
+    with folder.locked():
         for each in homes:
             _clear(each, participant, done)
         for path in strays:
@@ -70,6 +71,7 @@ def erase(folder: Folder, participant: str) -> Erasure:
         done.mentions = [path for path in standings if remove_from_standing(path, participant)]
         for each in homes:
             remove_if_empty(each)
+        folder.note_erasure(participant)
     places = {*homes, *map(frames_folder, done.records)}
     done.left = sorted({path for place in places for path in place.rglob("*") if path.is_file()})
     return done

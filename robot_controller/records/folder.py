@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import TextIO
 
 from robot_controller.concurrency import in_daemon_thread
+from robot_controller.records.disks import disk_is_away
 
 RECORD_NAME = re.compile(r"(\d{8}T\d{6}Z)-\w+\.jsonl")
 PICTURE_NAME = re.compile(r"[0-9a-f]{20}\.jpg")
@@ -52,6 +53,10 @@ class Folder:
     def robots(self) -> Path:
         return self.root / "robots"
 
+    @property
+    def erasures(self) -> Path:
+        return self.root / ".erased"
+
     def of(self, participant: str) -> Path:
         return self.participants / file_name(participant)
 
@@ -62,16 +67,21 @@ class Folder:
     def make(self, folder: Path) -> None:
         """Create the root, or a folder within it. Each new level is private.
 
-        Raises `OSError` if the root is in use and has gone: what was written to a new one would
-        be hidden when the disk came back.
+        Raises `FolderGone` as `check` does: what was written to a new root would be hidden when
+        the disk came back.
         """
         if folder != self.root:
             self.make(folder.parent)
             folder.mkdir(mode=0o700, exist_ok=True)
-        elif _in_use[self.root]:
-            self.identity()
         else:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.check()
+            if not _in_use[self.root]:
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def check(self) -> None:
+        """Raise `FolderGone` if the root is missing while it is in use, or with its whole disk."""
+        if _in_use[self.root] or disk_is_away(self.root):
+            self.identity()
 
     def take_into_use(self) -> None:
         """Create the root if need be. From now until `release`, it is missed if it goes."""
@@ -92,6 +102,25 @@ class Folder:
         except FileNotFoundError:
             raise FolderGone(errno.ENODEV, "the folder or its disk has gone") from None
 
+    def note_erasure(self, participant: str) -> None:
+        """Tell controllers that still hold a visit of theirs. An empty file fits on a full disk."""
+        self.erasures.mkdir(mode=0o700, exist_ok=True)
+        (self.erasures / f"{_digest(tidy_id(participant))}-{time.time_ns()}").touch(0o600)
+
+    def was_erased(self, participant: str, since: float) -> bool:
+        """An erasure that lies ahead, as after the clock was put back, does not count."""
+        notes = self._erasure_notes(_digest(tidy_id(participant)))
+        return any(since <= moment <= time.time() for moment in notes.values())
+
+    def forget_erasures(self, before: float) -> None:
+        for note, moment in self._erasure_notes("*").items():
+            if moment < before:
+                note.unlink(missing_ok=True)
+
+    def _erasure_notes(self, digest: str) -> dict[Path, float]:
+        stamps = {note: note.name.partition("-")[2] for note in self.erasures.glob(f"{digest}-*")}
+        return {note: int(ns) / 1e9 for note, ns in stamps.items() if ns.isdecimal()}
+
     def locked(self) -> contextlib.AbstractContextManager[object]:
         """Keeps other threads and processes from changing participants' files. It blocks.
 
@@ -105,8 +134,11 @@ class Folder:
 def file_name(text: str) -> str:
     """The letters help people find it; the hash keeps apart ids that a disk would confuse."""
     letters = re.sub(r"[^A-Za-z0-9]+", "_", text)[:24]
-    digest = hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-    return f"{letters}-{digest[:16]}"
+    return f"{letters}-{_digest(text)}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:16]
 
 
 def tidy_id(participant: str) -> str:

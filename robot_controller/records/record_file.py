@@ -67,6 +67,9 @@ class RecordFile:
             self._follow_to(disk)
         self._folder.make(shelf)
         with contextlib.nullcontext() if self.anonymous else self._folder.locked():
+            if self._disk is None and self._was_erased():
+                self.removed = True
+                return
             try:
                 self._save_lines(disk)
                 self._save_pictures()
@@ -76,6 +79,10 @@ class RecordFile:
                 if self._folder.identity() != self._disk or self._path.exists():
                     raise
                 self.removed = True
+
+    def _was_erased(self) -> bool:
+        participant = self._start.participant
+        return participant is not None and self._folder.was_erased(participant, self._start.time)
 
     def _follow_to(self, disk: bytes) -> None:
         """Go on in the folder that is there now: in a copy of the file, or else in a new one."""

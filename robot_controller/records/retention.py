@@ -1,4 +1,4 @@
-"""Bounds the age and size of anonymous records."""
+"""Bounds the age and size of anonymous records, and the age of notes of erasures."""
 
 import asyncio
 import contextlib
@@ -19,6 +19,7 @@ from robot_controller.records.folder import (
 from robot_controller.records.reading import RecordError, read_start
 
 _HOUR = 3600
+_ERASURE_NOTE_DAYS = 30
 _LEAPT = (
     "The date has moved on by {:.0f} days at once. In case the computer's clock is wrong, "
     "anonymous records are not counted as that much older for {} days."
@@ -67,7 +68,9 @@ class Retention:
         newest = None
         with contextlib.suppress(IndexError, ValueError):
             newest = datetime.fromisoformat(records[0].name.partition("-")[0]).timestamp()
-        oldest_kept = stamp(max(0, self._calendar.read(newest) - self._max_seconds))
+        today = self._calendar.read(newest)
+        self._folder.forget_erasures(before=today - _ERASURE_NOTE_DAYS * DAY)
+        oldest_kept = stamp(max(0, today - self._max_seconds))
         room = self._max_bytes
         for record in records:
             # Another controller may prune it first, and a later release may have written it.

@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import threading
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -72,6 +73,7 @@ class StandingFile:
         self._ended: VisitEnded | None = None
         self._visit: str | None = None
         """The last one that `cut_off` was taken from."""
+        self._named_at = time.time()
         self._written_visit: str | None = None
         self._erased: tuple[str, str | None] | None = None
         self._one_writer = threading.Lock()
@@ -149,7 +151,8 @@ class StandingFile:
         if ended and ended.reason == "shutdown":
             return standing
         if status.visit and status.participant and not (ended and ended.visit == status.visit):
-            self._visit = status.visit
+            if status.visit != self._visit:
+                self._visit, self._named_at = status.visit, status.time
             return replace(standing, cut_off=status.participant)
         return replace(standing, cut_off=status.cut_off)
 
@@ -188,7 +191,9 @@ class StandingFile:
             self._written, self._written_visit = wanted, visit
 
     def _was_erased(self, participant: str, visit: str | None) -> bool:
-        """Whether the id has gone from the file since it was written or loaded."""
+        """Whether they were erased before the id was written, or it has gone from the file."""
+        if self._folder.was_erased(participant, self._named_at):
+            return True
         before = self._written.cut_off if self._written else participant
         saved = _read(self.path)
         is_gone = saved is not None and saved.standing.cut_off is None

@@ -10,6 +10,7 @@ from robot_controller.config.records import RecordSettings
 from robot_controller.content import Picture
 from robot_controller.events import EventBus, Notice
 from robot_controller.records import format as stored
+from robot_controller.records.disks import remember_disk
 from robot_controller.records.folder import IDENTITY, Folder, FolderGone, cause, last_try
 from robot_controller.records.reading import RecordError
 from robot_controller.records.record_file import Item, RecordFile
@@ -24,6 +25,10 @@ MAX_ANONYMOUS_WAITING_BYTES = 8_000_000
 RETRY_SECONDS = 1.0
 SLOW_SECONDS = 5.0
 CLOSING_SECONDS = 3.0
+_HIDDEN = (
+    "A disk has been mounted over {}, and hides the records that were written there before. "
+    "With the controller stopped, unmount it, move those away, and copy them into a subfolder."
+)
 
 
 class Store:
@@ -34,7 +39,8 @@ class Store:
         self._wanted = asyncio.Event()
         self._one_writer = threading.Lock()
         self._well: bool | None = None
-        self._has_folder = self._has_lost = False
+        self._has_folder = self._has_lost = self._hides_records = False
+        self._identity: bytes | None = None
         self._retention = Retention(self._folder, settings, bus)
 
     @property
@@ -112,6 +118,9 @@ class Store:
             self._settle(file)
         if error is None:
             self._retention.grew(anonymous_bytes)
+        if self._hides_records:
+            self._hides_records = False
+            self._bus.publish(Notice(_HIDDEN.format(self._folder.root)))
         self._report(error)
         return error is None
 
@@ -121,13 +130,19 @@ class Store:
         with self._one_writer:
             for write in [file.save for file in files] or [self._probe]:
                 try:
-                    if not self._has_folder:
-                        self._folder.take_into_use()
-                        self._has_folder = True
+                    self._find_folder()
                     write()
                 except OSError as trouble:
                     error = trouble
         return error
+
+    def _find_folder(self) -> None:
+        if not self._has_folder:
+            self._folder.take_into_use()
+            self._has_folder = True
+        if (identity := self._folder.identity()) != self._identity:
+            self._identity = identity
+            self._hides_records |= remember_disk(self._folder.root, identity)
 
     def _probe(self) -> None:
         """So that a bad folder is known before the first participant sits down."""

@@ -1,10 +1,20 @@
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
 from robot_controller.records.folder import Folder
-from tests.support.visits import cli, everything_in, exported, record, record_files, whole_visit
+from tests.support.running import until
+from tests.support.visits import (
+    cli,
+    everything_in,
+    exported,
+    record,
+    record_files,
+    recording,
+    whole_visit,
+)
 
 RECORDS = Path("records")
 
@@ -17,6 +27,20 @@ async def test_it_removes_one_person_and_says_what():
     assert everything_in(RECORDS) == others
     assert "2 visits, 4 pictures" in said and said.count("removed") == 2
     assert "much the same: 'zoë'" in said and "cannot reach exports" in said
+
+
+async def test_its_note_holds_no_id_and_goes_after_a_month(monkeypatch):
+    await record(RECORDS, whole_visit("Ann") + whole_visit("Bo"))
+    long_ago = time.time_ns() - 31 * 86_400 * 10**9
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: long_ago)
+        cli("erase", "--participant", "Ann")
+    [old] = Folder(RECORDS).erasures.iterdir()
+    assert "Ann" not in old.name and old.read_bytes() == b""
+    cli("erase", "--participant", "Bo")
+    async with recording(RECORDS):
+        await until(lambda: not old.exists())
+    assert len(list(old.parent.iterdir())) == 1
 
 
 async def test_it_finds_copies_and_what_a_kill_left():

@@ -6,6 +6,7 @@ import re
 import stat
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +22,7 @@ from tests.support.running import running, until
 from tests.support.visits import (
     RecordSettings,
     called,
+    cli,
     command,
     everything_in,
     frame,
@@ -373,6 +375,62 @@ async def test_a_visit_that_is_erased_while_it_runs_does_not_come_back(folder):
         publish(bus, [turn("aa", 200), *whole_visit("Bo")])
     assert b"Ann" not in everything_in(folder)
     assert len(record_files(folder)) == 1 and len(list(folder.rglob("*.jpg"))) == 2
+
+
+async def test_a_visit_that_is_erased_while_it_waits_for_the_disk_is_never_written(folder, disk):
+    away = folder.with_name("away")
+    async with recording(folder) as bus:
+        await until(lambda: "records" in bus.health)
+        folder.rename(away)
+        publish(bus, [*whole_visit("Ann"), *whole_visit("Bo")])
+        await until(lambda: is_failing(bus))
+        erase(Folder(away), "Ann ")
+        publish(bus, whole_visit("Ann", visit="later"))
+        away.rename(folder)
+    ann, bo = record_files(folder)
+    assert [lines_of(ann)[0]["visit"], lines_of(bo)[0]["participant"]] == ["later", "Bo"]
+
+
+@pytest.fixture
+def mounts(monkeypatch, tmp_path):
+    mounts = {tmp_path}
+    monkeypatch.setattr(os.path, "ismount", lambda path: Path(path) in mounts)
+    return mounts
+
+
+async def test_a_disk_that_is_missing_at_the_start_is_waited_for(folder, disk, mounts):
+    mounts.add(folder)
+    await record(folder, whole_visit("Ann"))
+    away = folder.rename(folder.with_name("away"))
+    mounts.remove(folder)
+    folder.mkdir()
+    assert "Mount it" in str(cli("erase", "--participant", "Ann").exception)
+    async with recording(folder) as bus:
+        publish(bus, whole_visit("Bo"))
+        await until(lambda: is_failing(bus))
+        folder.rmdir()
+        away.rename(folder)
+        mounts.add(folder)
+    assert len(record_files(folder)) == 2
+
+
+async def test_a_folder_that_was_moved_away_between_runs_is_made_anew(folder, mounts):
+    await record(folder, whole_visit("Ann"))
+    folder.rename(folder.with_name("pilot"))
+    await record(folder, whole_visit("Bo"))
+    assert len(record_files(folder)) == 1
+
+
+async def test_a_disk_that_is_mounted_over_records_is_pointed_out(folder, mounts):
+    await record(folder, whole_visit("Ann"))
+    folder.rename(folder.with_name("hidden"))
+    mounts.add(folder)
+    bus = events.EventBus()
+    with bus.subscribe() as seen:
+        async with recording(folder, bus):
+            await until(lambda: "records" in bus.health)
+        [notice] = [event for event in seen.drain() if isinstance(event, events.Notice)]
+    assert "hides the records" in notice.text
 
 
 async def test_controllers_share_a_folder(folder):

@@ -147,11 +147,12 @@ def lines_of(path, kind=None):
 
 
 def everything_in(folder):
-    """All names and contents, to search for traces."""
+    """All names and contents, to search for traces. Notes of erasures have a test of their own."""
     return b"\n".join(
         str(path.relative_to(folder)).encode() + (path.read_bytes() if path.is_file() else b"")
         for path in sorted(folder.rglob("*"))
         if path.name != ".clock"  # It holds only times, and changes by itself.
+        and ".erased" not in path.parts
     )
 
 
