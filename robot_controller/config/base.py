@@ -94,4 +94,9 @@ def read_text_file(path: Path) -> str:
         raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.")
     if len(text) > MAX_TEXT_FILE_BYTES:
         raise UsageError(f"{path} is larger than the limit of 1 MB.")
+    if text.lstrip().startswith(("{\\rtf", "%PDF-")):
+        raise UsageError(
+            f"{path} is formatted (RTF or PDF). Save it as plain text; "
+            "in TextEdit, choose Format > Make Plain Text."
+        )
     return text

@@ -1,5 +1,7 @@
 """Compares speech by its words, since recognisers vary in case and punctuation."""
 
+import unicodedata
+
 import regex
 
 SECONDS_A_WORD = 0.4
@@ -13,4 +15,5 @@ WORD = regex.compile(
 
 
 def words_of(text: str) -> tuple[str, ...]:
+    text = unicodedata.normalize("NFC", text)
     return tuple(" ".join(WORD.findall(text)).casefold().replace("'", "").replace("’", "").split())
