@@ -7,9 +7,11 @@ import argparse
 import asyncio
 import contextlib
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from subprocess import PIPE
 
 import cv2
 import psutil
@@ -26,6 +28,16 @@ CASES = (
     ("/camera/image_raw", (1920, 1080)),
     ("/camera/image_raw/compressed", (1920, 1080)),
 )
+IDLE = """
+import select, sys, time
+lags = []
+while not select.select([sys.stdin], [], [], 0)[0]:
+    due = time.monotonic() + 0.1
+    time.sleep(0.1)
+    lags.append(time.monotonic() - due)
+print(sorted(lags)[int(0.99 * len(lags))])
+"""
+"""How late a process that does nothing wakes meanwhile, which is the machine's share of the lag."""
 
 
 def film(peer, clip, topic, size):
@@ -49,7 +61,9 @@ async def measure(clip, topic, size, turns):
             process, loop = psutil.Process(stand.process.pid), asyncio.get_running_loop()
             before, sent, began = await lag_counts(port), len(peer.seen[topic]), loop.time()
             process.cpu_percent()
-            await stand.converse(HELD_OUT[:turns], things=False)
+            with subprocess.Popen([sys.executable, "-c", IDLE], stdin=PIPE, stdout=PIPE) as idle:
+                await stand.converse(HELD_OUT[:turns], things=False)
+                idle_lag = float(idle.communicate()[0])
             cpu, memory = process.cpu_percent(), process.memory_info().rss
             counts = {bound: n - before[bound] for bound, n in (await lag_counts(port)).items()}
             rate = (len(peer.seen[topic]) - sent) / (loop.time() - began)
@@ -58,7 +72,8 @@ async def measure(clip, topic, size, turns):
     p99 = min(bound for bound, n in counts.items() if n >= 0.99 * samples)
     print(
         f"{topic} at {size[0]}x{size[1]}, {rate:.0f} a second: {cpu:.0f}% of a core, "
-        f"{memory / 1e6:.0f} MB, loop lag p99 under {p99 * 1e3:g} ms ({samples:.0f} samples)"
+        f"{memory / 1e6:.0f} MB, loop lag p99 under {p99 * 1e3:g} ms ({samples:.0f} samples; "
+        f"an idle process: {idle_lag * 1e3:.1f} ms)"
     )
 
 
