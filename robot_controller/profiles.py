@@ -1,5 +1,6 @@
 """Builds the models, persona and language of each condition."""
 
+from functools import partial
 from typing import Literal
 
 from robot_controller.config.model import ModelSettings
@@ -13,6 +14,8 @@ from robot_controller.models.base import Model
 from robot_controller.models.budget import Budget
 from robot_controller.models.factory import open_model, supervise
 from robot_controller.models.moderation import Moderator
+from robot_controller.speech import combinations
+from robot_controller.speech.responder import SpeechResponder
 from robot_controller.text import identification
 from robot_controller.text.language import Language
 from robot_controller.tools.base import Tools
@@ -49,6 +52,8 @@ class Profiles:
 
     def _profile(self, condition: str | None, base: Settings) -> Profile:
         settings = base.for_condition(condition)
+        if settings.model.speech:
+            combinations.check(settings, condition)
         fallback = base.fallback_model and base.model.overridden_by(base.fallback_model)
         model = self._own if settings.model.model_dump() == base.model.model_dump() else None
         model = model or self._open(settings.model, fallback, "model")
@@ -72,6 +77,7 @@ class Profiles:
             summary_model,
             self._manners,
             self._tools_for,
+            partial(SpeechResponder, model) if settings.model.speech else lambda text, *_: text,
         )
 
     def _tools_for(self, settings: Settings) -> Tools:

@@ -10,6 +10,8 @@ class Clip:
     def __init__(self) -> None:
         self.pcm = bytearray()
         self.sample_rate = 24000
+        self.text = ""
+        """Its words so far, if they come with the sound and are not known before it."""
         self.state: Literal["growing", "whole", "cut"] = "growing"
         self._changed = asyncio.Event()
 

@@ -21,6 +21,7 @@ Provider = Literal[
 Deadline = Annotated[float, Field(gt=0, le=3600)]
 
 EMBEDDED_MODEL = "HuggingFaceTB/SmolVLM-500M-Instruct"
+_SPEECH_MODEL = "gpt-realtime-2.1"
 _OPENAI_URL = "https://api.openai.com/v1"
 # Not llama-server: its usual port is also the virtual Furhat's.
 _USUAL_URLS: dict[Provider, str] = {
@@ -44,7 +45,7 @@ _PORTS: dict[int | None, Provider] = {
     8000: "vllm",
     8080: "llama-server",
 }
-_FOR_ANY_SERVER = {"name", "max_tokens", "temperature"}
+_FOR_ANY_SERVER = {"name", "speech", "max_tokens", "temperature"}
 
 
 def _is_model_folder(name: str, folder: Path) -> bool:
@@ -59,6 +60,11 @@ class ModelSettings(Section):
     name: Annotated[str, FromFolder(_is_model_folder), Field(min_length=1)] = "gpt-6-luna"
     """The server's name for the model. For `embedded`, a Hugging Face name or a folder, by default
     `HuggingFaceTB/SmolVLM-500M-Instruct`."""
+    speech: bool = False
+    """It hears and speaks by itself, over OpenAI's Realtime protocol. By default, whether `name`
+    holds `realtime`. Without a `name`, this is `gpt-realtime-2.1`."""
+    voice: Annotated[str, Field(min_length=1)] | None = None
+    """A speech model's voice: by default `marin` at OpenAI, and otherwise the server's own."""
     base_url: str = _OPENAI_URL
     """An OpenAI-compatible server. By default, the usual address of the `provider`."""
     api_key: SecretStr | None = None
@@ -106,6 +112,10 @@ class ModelSettings(Section):
             object.__setattr__(self, "base_url", _USUAL_URLS.get(self.provider, ""))
         if "name" not in self.model_fields_set and self.provider == "embedded":
             object.__setattr__(self, "name", EMBEDDED_MODEL)
+        elif "name" not in self.model_fields_set and self.speech:
+            object.__setattr__(self, "name", _SPEECH_MODEL)
+        elif "speech" not in self.model_fields_set:
+            object.__setattr__(self, "speech", "realtime" in self.name)
 
     def __hash__(self) -> int:
         return hash((self.provider, self.name, self.base_url))
@@ -124,6 +134,8 @@ class ModelSettings(Section):
                 inherited.discard("name")
         elif given.keys() & {"api_key", "api_key_file"}:
             inherited -= {"api_key", "api_key_file"}
+        if "name" in given or other.provider == "embedded":
+            inherited.discard("speech")
         return type(self)(**{key: getattr(self, key) for key in inherited} | given)
 
     def _is_left_for(self, other: Self) -> bool:
@@ -178,7 +190,7 @@ class ModelSettings(Section):
     @property
     def sees_ahead(self) -> bool:
         """Whether pictures are costly, and are encoded before the question."""
-        return self.provider == "embedded" or (self.warm and not self.is_hosted)
+        return self.provider == "embedded" or self.speech or (self.warm and not self.is_hosted)
 
 
 class BudgetSettings(Section):

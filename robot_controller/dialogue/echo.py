@@ -30,6 +30,10 @@ class EchoGuard:
         self.ended(now)
         self._recent.append(_Sentence(words_of(text), offers_choice))
 
+    def grew(self, text: str, *, offers_choice: bool) -> None:
+        """More words are known of the sound that started last."""
+        self._recent[-1].words, self._recent[-1].offers_choice = words_of(text), offers_choice
+
     def ended(self, now: float) -> None:
         if self._recent:
             self._recent[-1].ended = min(self._recent[-1].ended, now)

@@ -6,12 +6,13 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from robot_controller.concurrency import Channel, now, wait_at_most
 from robot_controller.desk.manners import Manners
 from robot_controller.dialogue.echo import EchoGuard
-from robot_controller.dialogue.reply import Script
+from robot_controller.dialogue.reply import Script, Take
 from robot_controller.errors import ControllerError
 from robot_controller.events import EventBus, Speaking
 from robot_controller.robots.base import Abilities, Robot
@@ -60,12 +61,16 @@ class _Utterance:
     speech: Speech
     index: int
     """That of its first sentence in the script."""
-    text: str
+    sentences: Sequence[Sentence | Take]
     unheard: deque[tuple[int, Sentence]]
     """Those that have yet to sound, each with the place of its first word."""
     filler: bool
     saying: asyncio.Future[str]
     sounding: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def text(self) -> str:
+        return " ".join(sentence.text for sentence in self.sentences).strip()
 
 
 class Playback:
@@ -86,6 +91,8 @@ class Playback:
         self._failures: Channel[ControllerError] = Channel(1)
         self.abilities = Abilities()
         self.echo = EchoGuard()
+        self.silent_since = -math.inf
+        """Infinite while the robot sounds."""
 
     async def run(self) -> None:
         """Raises the `ControllerError` of a robot that can never speak again."""
@@ -112,7 +119,10 @@ class Playback:
 
     def word_reached(self, index: int) -> None:
         if sounding := [utterance for utterance in self._utterances if utterance.sounding.is_set()]:
-            self._reach(sounding[-1], index)
+            self._reach(last := sounding[-1], index)
+            if isinstance(last.sentences[0], Take):
+                offers_choice = last.speech.language.endings.offer_choice(last.text)
+                self.echo.grew(last.text, offers_choice=offers_choice)
 
     async def fill_until(self, speech: Speech, script: Script, index: int, due: float) -> bool:
         """Wait for that sentence, with a filler when it is `due` and now and then after."""
@@ -167,7 +177,7 @@ class Playback:
             if not (self.abilities.queues and self._utterances):
                 break
             await self._gather(script, self._utterances[-1], index)
-            batch = script.sentences[index:] if self.connected else []
+            batch = _next_batch(script.sentences[index:]) if self.connected else []
         else:
             index += len(batch)
         unspoken = index
@@ -199,12 +209,14 @@ class Playback:
                 wait.cancel()
 
     async def _hand_over(
-        self, speech: Speech, index: int, batch: Sequence[Sentence], filler: bool
+        self, speech: Speech, index: int, batch: Sequence[Sentence | Take], filler: bool
     ) -> bool:
         """The gate. Returns whether all of the sentences passed."""
         passed: deque[tuple[int, Sentence]] = deque()
         words = 0
         for sentence in batch:
+            if isinstance(sentence, Take):
+                return await self._hand_over_sound(speech, index, sentence)
             if speech.manners and not filler and not await speech.manners.allow(sentence.text):
                 speech.blocked = True
                 break
@@ -212,14 +224,27 @@ class Playback:
             words += len(sentence.text.split())
         if not (speech.chosen or self._is_free()):
             return False
-        if text := " ".join(sentence.text for _, sentence in passed).strip():
+        sentences = [sentence for _, sentence in passed]
+        if text := " ".join(sentence.text for sentence in sentences).strip():
             saying = asyncio.ensure_future(self._robot.say(text))
-            self._utterances.append(_Utterance(speech, index, text, passed, filler, saying))
+            self._utterances.append(_Utterance(speech, index, sentences, passed, filler, saying))
             self._on_change()
         else:
             for _, sentence in passed:
                 self._gesture(sentence)
         return not speech.blocked
+
+    async def _hand_over_sound(self, speech: Speech, index: int, take: Take) -> bool:
+        """It goes as it comes. A robot that cannot play it says its words."""
+        if not self.abilities.plays_sound:
+            await take.clip.until_ended()
+        if not (speech.chosen or self._is_free()):
+            return False
+        robot, plays = self._robot, self.abilities.plays_sound
+        saying = asyncio.ensure_future(robot.play(take.clip) if plays else robot.say(take.text))
+        self._utterances.append(_Utterance(speech, index, [take], take.captions, False, saying))
+        self._on_change()
+        return True
 
     async def _hush(self) -> None:
         if not self._utterances:
@@ -248,12 +273,14 @@ class Playback:
                 speech.cut_off |= len(spoken.split()) < len(utterance.text.split())
         if not any(later.sounding.is_set() for later in self._utterances):
             self.echo.ended(now())
+            self.silent_since = min(self.silent_since, now())
         return bool(spoken)
 
     def _reach(self, utterance: _Utterance, word: float) -> None:
         speech = utterance.speech
         if not utterance.sounding.is_set():
             utterance.sounding.set()
+            self.silent_since = math.inf
             offers_choice = speech.language.endings.offer_choice(utterance.text)
             self.echo.started(utterance.text, now(), offers_choice=offers_choice)
             speech.filled |= utterance.filler
@@ -269,3 +296,8 @@ class Playback:
     def _gesture(self, sentence: Sentence) -> None:
         if sentence.gesture:
             self._robot.gesture(sentence.gesture)
+
+
+def _next_batch(waiting: Sequence[Sentence | Take]) -> list[Sentence | Take]:
+    """A take goes alone."""
+    return list(takewhile(lambda each: isinstance(each, Sentence), waiting)) or list(waiting[:1])

@@ -1,8 +1,10 @@
 """What the robot has to say, as sentences that may still be coming."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Collection
 
+from robot_controller.audio.clip import Clip
 from robot_controller.concurrency import now
 from robot_controller.dialogue.turn import Halt
 from robot_controller.memory.entries import ToolUse
@@ -14,11 +16,26 @@ from robot_controller.text.language import Language
 from robot_controller.text.sentences import Sentence, SpeechText
 
 
+class Take:
+    """Speech that a model makes as sound. It stands in a script as one sentence, and grows."""
+
+    gesture = None
+
+    def __init__(self) -> None:
+        self.clip = Clip()
+        self.captions: deque[tuple[int, Sentence]] = deque()
+        """Its real sentences, each with the place of its first word."""
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.clip.text.split())
+
+
 class Script:
     """A list of sentences that grows until it is closed."""
 
     def __init__(self) -> None:
-        self.sentences: list[Sentence] = []
+        self.sentences: list[Sentence | Take] = []
         self.closed = asyncio.Event()
         self._changed = asyncio.Event()
 
@@ -37,7 +54,7 @@ class Script:
     def text(self) -> str:
         return " ".join(sentence.text for sentence in self.sentences).strip()
 
-    def add(self, sentence: Sentence) -> None:
+    def add(self, sentence: Sentence | Take) -> None:
         self.sentences.append(sentence)
         self._changed.set()
 
@@ -95,7 +112,7 @@ class Reply(Script):
             self.language.change_subject if self.error.fault == "refused" else self.language.trouble
         )
 
-    def add(self, sentence: Sentence) -> None:
+    def add(self, sentence: Sentence | Take) -> None:
         super().add(sentence)
         if self.first_sentence_at is None:
             self.first_sentence_at = now()

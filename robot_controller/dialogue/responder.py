@@ -1,6 +1,6 @@
 """Makes replies: from the memory's prompt, through the model and its tools, to sentences."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable
 from contextlib import aclosing
 from dataclasses import replace
 from typing import Protocol
@@ -9,6 +9,7 @@ from robot_controller.concurrency import now
 from robot_controller.content import Message, Part
 from robot_controller.dialogue.reply import Reply
 from robot_controller.dialogue.tool_use import ToolUser
+from robot_controller.dialogue.transcripts import Stretch
 from robot_controller.memory.memory import Memory
 from robot_controller.memory.persona import Persona
 from robot_controller.models.base import (
@@ -28,6 +29,8 @@ _MAX_REQUESTS = 8
 _MAX_TOOL_ROUNDS = 4
 _MAX_CHARACTERS = 20_000
 
+Ask = Callable[[Request], AsyncGenerator[str | Finished, None]]
+
 
 class Responder(Protocol):
     """Whatever answers in a visit."""
@@ -36,8 +39,16 @@ class Responder(Protocol):
         """Fill in the reply. A fault is left in its `error`. Cancelling is safe."""
         ...
 
+    def listen(self, wanted: bool) -> None:
+        """Whether the microphone's sound may be taken."""
+        return
 
-class TextResponder:
+    def hear(self, stretch: Stretch) -> None:
+        """Someone speaks. Final words that are the visit's own are already on the timeline."""
+        return
+
+
+class TextResponder(Responder):
     """Answers with a text model. Without `sight` it cannot look closer, or take a fresh frame."""
 
     def __init__(
@@ -49,11 +60,16 @@ class TextResponder:
         *,
         visit: str | None = None,
         tools: ToolUser | None = None,
+        names: Collection[str] = (),
     ) -> None:
+        """`names` are the robot's, with which a model may label its lines."""
+        self._names = names
         self._model, self._persona, self._memory = model, persona, memory
         self._sight, self._visit, self._tools = sight, visit, tools
 
-    async def respond(self, reply: Reply) -> None:
+    async def respond(self, reply: Reply, ask: Ask | None = None) -> None:
+        """Its requests go through `ask`, if they are not to go straight to the model."""
+        ask = ask or self._model.stream
         memory = self._memory
         heard = memory.timeline.latest_heard()
         rounds: tuple[ToolRound, ...] = ()
@@ -78,7 +94,7 @@ class TextResponder:
             )
             said, length = len(reply.sentences), len(reply.generated)
             try:
-                look, calls = await self._stream(request, reply, may_look=not seen_again)
+                look, calls = await self._stream(ask, request, reply, may_look=not seen_again)
             except ModelError as error:
                 reply.error = error
                 # Other faults before any text were already retried, closer to the server.
@@ -112,10 +128,10 @@ class TextResponder:
         return (Message("assistant", (reply.text,)), go_on) if reply.sentences else ()
 
     async def _stream(
-        self, request: Request, reply: Reply, *, may_look: bool
+        self, ask: Ask, request: Request, reply: Reply, *, may_look: bool
     ) -> tuple[Wish | None, tuple[ToolCall, ...]]:
         """Returns the second look or the tools that the model asked for."""
-        speech = SpeechText(reply.language.sentence_rules, reply.briefing.gestures)
+        speech = SpeechText(reply.language.sentence_rules, reply.briefing.gestures, self._names)
         already = {words_of(sentence.text) for sentence in reply.sentences}
 
         def look() -> Wish | None:
@@ -135,7 +151,7 @@ class TextResponder:
         reply.requests += 1
         reply.requested_at = reply.requested_at or now()
         finished = None
-        async with aclosing(self._model.stream(request)) as stream:
+        async with aclosing(ask(request)) as stream:
             async for piece in stream:
                 if isinstance(piece, Finished):
                     reply.finished = finished = piece
@@ -144,7 +160,7 @@ class TextResponder:
                 piece = piece[: max(0, _MAX_CHARACTERS - len(reply.generated))]
                 reply.generated += piece
                 add(speech.feed(piece))
-                if look() or speech.ended or len(reply.generated) >= _MAX_CHARACTERS:
+                if look() or len(reply.generated) >= _MAX_CHARACTERS:
                     break
         cut_short = finished is not None and finished.truncated
         add(speech.finish(whole_sentences_only=cut_short and bool(reply.sentences)))

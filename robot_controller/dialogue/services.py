@@ -5,15 +5,18 @@ from dataclasses import dataclass
 
 from robot_controller.attachments.base import Document
 from robot_controller.attachments.knowledge import Knowledge
+from robot_controller.concurrency import Tasks
 from robot_controller.config.settings import Settings
 from robot_controller.desk.hours import Hours
 from robot_controller.desk.manners import Manners
 from robot_controller.dialogue.lifecycle import Lifecycle
 from robot_controller.dialogue.playback import Playback
 from robot_controller.dialogue.presence import Presence
+from robot_controller.dialogue.responder import Responder, TextResponder
 from robot_controller.dialogue.transcripts import Transcripts
 from robot_controller.events import EventBus
 from robot_controller.memory.persona import Persona
+from robot_controller.memory.timeline import Timeline
 from robot_controller.models.base import Model
 from robot_controller.robots.base import Robot
 from robot_controller.text.language import Language
@@ -33,6 +36,8 @@ class Profile:
     summary_model: Model
     manners: Manners
     tools_for: Callable[[Settings], Tools]
+    responder_for: Callable[[TextResponder, Timeline, "Services", Tasks], Responder]
+    """Builds a visit's responder, on its text responder."""
 
 
 @dataclass(frozen=True)

@@ -90,12 +90,19 @@ class Visit:
         self._tools = ToolUser(
             profile.tools_for(settings), memory.timeline, self._tasks, services.bus, self.id
         )
-        responder = TextResponder(
-            profile.model, persona, memory, services.sight, visit=self.id, tools=self._tools
+        writer = TextResponder(
+            profile.model,
+            persona,
+            memory,
+            services.sight,
+            visit=self.id,
+            tools=self._tools,
+            names=settings.visits.names,
         )
+        self._responder = profile.responder_for(writer, memory.timeline, services, self._tasks)
         first_look = self._tasks.start(self._look_afresh())
         self._answering = Answering(
-            services, profile, responder, self.turns, self._tasks, self._brief, first_look
+            services, profile, self._responder, self.turns, self._tasks, self._brief, first_look
         )
         self._tasks.start(memory.summariser.run())
         self._tasks.start(memory.search.run())
@@ -125,6 +132,8 @@ class Visit:
         self._clock_runs = self._services.playback.connected and not lifecycle.paused
         if lifecycle.paused != self._paused:
             self._pause(lifecycle.paused)
+        is_over = lifecycle.paused or self.ending
+        self._responder.listen(lifecycle.microphone_is_open(now()) and not is_over)
         self._carry_out_all()
         if self._clock_runs and not (self.turns.busy or self.ending):
             self._take_initiative()
@@ -174,6 +183,7 @@ class Visit:
                 text, stretch.began, stretch.ended, entry, voice.label, for_robot, self.position
             )
             (self.turns.late_words if stretch.late else self.turns.final)(words, now())
+        self._responder.hear(stretch)
         self._show_hearing("" if stretch.final else text)
 
     def _show_hearing(self, text: str) -> None:

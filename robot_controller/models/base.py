@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 from robot_controller.content import Message, Part
 from robot_controller.errors import ControllerError
@@ -57,6 +57,17 @@ class Request:
 
     def parts(self) -> Iterator[Part]:
         return (part for message in self.messages for part in message.parts)
+
+
+class Voiced(str):
+    """A piece of an answer that comes as sound: its words, and 16-bit mono. Either may be empty."""
+
+    pcm: bytes
+
+    def __new__(cls, text: str, pcm: bytes = b"") -> Self:
+        piece = super().__new__(cls, text)
+        piece.pcm = pcm
+        return piece
 
 
 @dataclass(frozen=True)

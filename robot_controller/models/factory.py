@@ -15,6 +15,7 @@ from robot_controller.models.fallback import ModelWithFallback
 from robot_controller.models.monitoring import MonitoredModel, Traits
 from robot_controller.models.openai.model import ServerModel
 from robot_controller.models.priority import Priority
+from robot_controller.speech.model import SpeechModel
 
 SHUTDOWN_WARNING = datetime.timedelta(days=60)
 
@@ -56,11 +57,15 @@ def supervise(model: Model, name: str, budget: Budget, bus: EventBus) -> Model:
     return ModelWithFallback(monitored, checks=[partial(_check_at_start, monitored)])
 
 
-def bare_model(settings: ModelSettings, bus: EventBus | None = None) -> ServerModel | EmbeddedModel:
+def bare_model(
+    settings: ModelSettings, bus: EventBus | None = None
+) -> ServerModel | EmbeddedModel | SpeechModel:
     """One attempt a request, with no deadline. Keep its `run` running while you use it."""
     bus = bus or EventBus()
     if settings.provider == "embedded":
         return EmbeddedModel(settings, bus)
+    if settings.speech:
+        return SpeechModel(settings)
     model = ServerModel(settings)
     model.notify = partial(_notify, bus)
     return model
@@ -89,8 +94,11 @@ async def _check_at_start(monitored: MonitoredModel) -> None:
     """
     await monitored.model.ready()
     core, back_off = _unwrapped(monitored.model), BackOff(1.0, 5.0)
-    while isinstance(core, ServerModel):
+    while isinstance(core, ServerModel | SpeechModel):
         try:
+            if isinstance(core, SpeechModel):
+                await core.connected()
+                break
             date = (await core.survey()).shutdown_date
         except ModelError as error:
             if not monitored.tried:

@@ -14,7 +14,15 @@ from robot_controller.concurrency import BackOff, now
 from robot_controller.config.model import ModelSettings
 from robot_controller.content import estimate_tokens, pictures_in
 from robot_controller.events import Component, EventBus, ModelCalled
-from robot_controller.models.base import Finished, Model, ModelError, Rejection, Request, Usage
+from robot_controller.models.base import (
+    Finished,
+    Model,
+    ModelError,
+    Rejection,
+    Request,
+    Usage,
+    Voiced,
+)
 from robot_controller.models.budget import Budget
 from robot_controller.models.priority import Priority
 
@@ -49,7 +57,7 @@ class Traits:
             settings.fallback_after,
             settings.is_hosted,
             embedded,
-            settings.sees_ahead and not embedded,
+            settings.sees_ahead and not (embedded or settings.speech),
         )
 
 
@@ -74,6 +82,8 @@ class _Call:
     def add(self, piece: str) -> str:
         """Returns what to pass on."""
         self.text += piece
+        if self.wait is None and isinstance(piece, Voiced):
+            self.wait = now() - self.started
         if self.wait is not None:
             return piece
         if not piece.strip():
@@ -201,7 +211,7 @@ class MonitoredModel:
         try:
             async with contextlib.aclosing(self.model.stream(request)) as pieces:
                 while isinstance(piece := await self._next(pieces, call.deadline), str):
-                    if text := call.add(piece):
+                    if (text := call.add(piece)) or isinstance(piece, Voiced):
                         yield text
                         call.deadline = now() + stall_timeout
             self._finish(call, piece)

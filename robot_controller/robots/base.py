@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from robot_controller.audio.clip import Clip
 from robot_controller.config.voice import VoiceSettings
 
 
@@ -18,6 +19,8 @@ class Abilities:
     """Calls to `say` may overlap and are spoken in order, each with its `WordReached` events."""
     reports_voice: bool = True
     """False if it tells nothing of speech until the final transcript."""
+    plays_sound: bool = False
+    """It has `play`."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +138,10 @@ class Robot(Protocol):
         Cancelling it is safe.
         """
         ...
+
+    async def play(self, clip: Clip) -> str:
+        """Like `say`, for sound that is still growing, along with its `text`."""
+        return ""
 
     async def run(self) -> None:
         """Stay connected until cancelled; then stop speech, listening and the LED within 1 s."""

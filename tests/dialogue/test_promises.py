@@ -11,6 +11,7 @@ from robot_controller import events
 from robot_controller.cli import app
 from robot_controller.simulator.furhat import SimulatedFurhat
 from tests.support.rehearsal import virtual_time
+from tests.support.sounding import over_sockets
 from tests.support.untidy import Session, marks, owners
 
 SEEDS = int(os.environ.get("SEEDS", "60"))
@@ -27,6 +28,13 @@ async def test_the_promises_hold(seed):
 async def test_they_hold_over_the_realtime_apis_socket(seed):
     async with SimulatedFurhat(seed=seed, remote_port=None, feed_port=None) as simulated:
         await check(Session(seed, simulated), lives=1)
+
+
+@over_sockets
+@pytest.mark.parametrize("seed", range(0, SEEDS // 3, 2))
+async def test_they_hold_with_a_speech_model(seed):
+    speech = "item" if seed % 3 else "detector"
+    await check(Session(seed, speech=speech), lives=2 if seed % 4 >= 2 else 1)
 
 
 @pytest.mark.slow

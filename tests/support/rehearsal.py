@@ -297,12 +297,13 @@ def without_threads():
 
 
 @contextlib.asynccontextmanager
-async def rehearsal(model=None, robot=None, functions=(), **sections):
+async def rehearsal(model=None, /, robot=None, functions=(), **sections):
     model, robot, sight = model or ScriptedModel(), robot or ScriptedRobot(), ScriptedSight()
     quiet = {"web": {"enabled": False}, "records": {"enabled": False}}
     with mock.patch.object(app, "Eyes", return_value=sight):
         settings = Settings.model_validate(quiet | sections)
-        controller = app.Controller(settings, robot=robot, model=model, tools=functions)
+        own = None if settings.model.speech else model  # or it is behind a Realtime server
+        controller = app.Controller(settings, robot=robot, model=own, tools=functions)
     robot.status = model.status = lambda: controller.events.status
     events, crashes = [], []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: crashes.append(context))

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import random
 import re
@@ -17,6 +18,7 @@ from robot_controller.robots.base import Transcript, VoiceHeard
 from robot_controller.robots.furhat import Furhat
 from robot_controller.simulator.furhat import Visitor
 from tests.support.rehearsal import RECOGNITION, ScriptedModel, ScriptedRobot, rehearsal
+from tests.support.sounding import SoundingRobot, speech_rehearsal
 
 _MARK = re.compile(r"\bv(\d+)[a-z]\d+\b")
 
@@ -68,7 +70,9 @@ class HonestRobot(ScriptedRobot):
             if self.partials and self.listens == listen:
                 self.channel.put(VoiceHeard())
             for count, word in enumerate(words, 1):
+                self.in_the_air = word
                 await asyncio.sleep(pace)
+                self.in_the_air = ""
                 if self.listens != listen:
                     return
                 if self.partials:
@@ -88,7 +92,11 @@ class HonestRobot(ScriptedRobot):
                 for word in words:
                     on_recognised(word)
         finally:
-            self.hearing = False
+            self.hearing, self.in_the_air = False, ""
+
+
+class HonestSoundingRobot(HonestRobot, SoundingRobot):
+    """It streams sound both ways too."""
 
 
 class WiredRobot(Furhat):
@@ -161,8 +169,16 @@ class Run:
 
 
 class Session:
-    def __init__(self, seed, simulated=None):
-        """Even seeds have the Realtime API, and odd ones the Remote API."""
+    def __init__(self, seed, simulated=None, speech=None):
+        """Even seeds have the Realtime API, and odd ones the Remote API.
+
+        `speech` puts the model behind a Realtime server, which takes sound as an "item" or through
+        its own "detector".
+        """
+        self._speech = speech
+        self._rehearsal = rehearsal
+        if speech:
+            self._rehearsal = functools.partial(speech_rehearsal, detects=speech == "detector")
         self._simulated = simulated
         self.random = chance = random.Random(seed)
         self.realtime = seed % 2 == 0
@@ -197,7 +213,8 @@ class Session:
         """Each life but the last ends in a kill, after which only the disk is left."""
         for life in range(lives):
             model = ScriptedModel(self._reply)
-            async with rehearsal(model, self._robot(), [self._tool()], **self.settings) as scene:
+            robot, tools = self._robot(), [self._tool()]
+            async with self._rehearsal(model, robot, tools, **self.settings) as scene:
                 self.scene = scene
                 self.runs.append(Run(scene))
                 for _ in range(self.random.randint(8, 22)):
@@ -223,6 +240,8 @@ class Session:
                 self.story.append("kill")
 
     def _robot(self):
+        if self._speech:
+            return HonestSoundingRobot(self.realtime)
         if self._simulated is None:
             return HonestRobot(self.realtime)
         return WiredRobot(self._simulated, "realtime" if self.realtime else "remote")

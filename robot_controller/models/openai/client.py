@@ -43,7 +43,7 @@ class Client:
                 f'provider = "{settings.provider}" needs a base_url, '
                 'such as "http://127.0.0.1:8081/v1".'
             )
-        self._settings, self._key = settings, _key_for(settings)
+        self._settings, self._key = settings, key_for(settings)
         self._base = httpx2.URL(settings.base_url)
         self._http: httpx2.AsyncClient
         self._started = asyncio.Event()
@@ -193,7 +193,7 @@ class Client:
         if self._key:
             headers["Authorization"] = f"Bearer {self._key}"
         if self._settings.is_openai_itself:
-            headers |= _headers_from_environment()
+            headers |= headers_from_environment()
         # vLLM and llama-server hang up after 5 s, and a request sent just then would be lost.
         expiry = 2 * _REFRESH_SECONDS if self._settings.is_hosted else 4.0
         try:
@@ -204,7 +204,7 @@ class Client:
                 verify=httpx2.create_ssl_context()
                 if self._base.scheme == "https"
                 else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-                trust_env=not _is_loopback(self._base.host),
+                trust_env=not is_loopback(self._base.host),
             )
         except (ImportError, ValueError, OSError):
             raise UsageError(
@@ -213,7 +213,7 @@ class Client:
             ) from None
 
 
-def _headers_from_environment() -> dict[str, str]:
+def headers_from_environment() -> dict[str, str]:
     """The variables that OpenAI's own clients read."""
     lines = [line.partition(":") for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").splitlines()]
     custom = {name.strip(): value.strip() for name, colon, value in lines if colon}
@@ -221,7 +221,7 @@ def _headers_from_environment() -> dict[str, str]:
     return {name: value for name, value in (named | custom).items() if value}
 
 
-def _key_for(settings: ModelSettings) -> str | None:
+def key_for(settings: ModelSettings) -> str | None:
     if settings.api_key is not None:
         source, key = "api_key", settings.api_key.get_secret_value().strip()
     elif settings.api_key_file is not None:
@@ -241,7 +241,7 @@ def _key_for(settings: ModelSettings) -> str | None:
     return key or None
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
 
+from robot_controller.audio.clip import Clip
 from robot_controller.audio.voice import OwnVoice
 from robot_controller.audio.voices import OwnVoices
 from robot_controller.concurrency import BackOff, Channel, now
@@ -82,6 +83,13 @@ class Furhat(Robot):
         voice = self._own_voice()
         with voice.saying(utterance.text) if voice else contextlib.nullcontext() as utterance.sound:
             await self._speak(utterance, session)
+        return utterance.spoken
+
+    async def play(self, clip: Clip) -> str:
+        utterance = Utterance("", self._setup.language, self._take)
+        utterance.sound = utterance.source = clip
+        if self._session is not None:
+            await self._speak(utterance, self._session)
         return utterance.spoken
 
     async def _speak(self, utterance: Utterance, session: Session) -> None:

@@ -71,7 +71,8 @@ class Speech:
     async def _say(self, utterance: Utterance) -> None:
         if utterance.sound is not None and await self._play(utterance, utterance.sound):
             return
-        if not utterance.sent:
+        await utterance.until_whole()
+        if utterance.text and not utterance.sent:
             await self._voice_is_set()
             await self._connection.send_text(utterance, queued=False)
         if utterance.sent:
@@ -106,6 +107,7 @@ class Speech:
         """Stop a voice that never starts, or never ends."""
         await asyncio.sleep(self._patience.synthesis)
         if utterance.started or not self._connection.reports_sound:
+            await utterance.until_whole()
             await asyncio.sleep(utterance.longest)
         self._report(False)
         self.hush(utterance)

@@ -34,14 +34,11 @@ class Utterance:
         emit: Callable[[SoundStarted | WordReached], None] = lambda event: None,
     ) -> None:
         names = _SYMBOL_NAMES.get(language.partition("-")[0], _FULL_WIDTH)
-        table = {ord(symbol): f" {name} " for symbol, name in zip(_SYMBOLS, names, strict=True)}
-        voiced = [_NOT_XML.sub(" ", word).translate(table).split() for word in text.split()]
-        self._text, self._emit = text, emit
-        self._ends = list(itertools.accumulate(map(len, voiced)))
-        """For each word of the text, how many of `words` have come out by its end."""
-        self._reached = 0
-        self.words = list(itertools.chain.from_iterable(voiced))
-        """What the robot is sent: plain words, whether or not it parses markup."""
+        self._table = {ord(sign): f" {name} " for sign, name in zip(_SYMBOLS, names, strict=True)}
+        self._emit, self._reached = emit, 0
+        self._read(text)
+        self.source: Clip | None = None
+        """Where the text comes from, if it grows with the sound."""
         self.sound: Clip | None = None
         """To be played in place of the robot's voice."""
         self.streamed = 0
@@ -51,6 +48,24 @@ class Utterance:
         """How many of `words` came out."""
         self.hushed = asyncio.Event()
         self.over = asyncio.Event()
+
+    def _read(self, text: str) -> None:
+        voiced = [_NOT_XML.sub(" ", word).translate(self._table).split() for word in text.split()]
+        self._text = text
+        self._ends = list(itertools.accumulate(map(len, voiced)))
+        """For each word of the text, how many of `words` have come out by its end."""
+        self.words = list(itertools.chain.from_iterable(voiced))
+        """What the robot is sent: plain words, whether or not it parses markup."""
+
+    def catch_up(self) -> None:
+        """Take the words that its source has by now."""
+        if self.source and (text := " ".join(self.source.text.split())) != self._text:
+            self._read(text)
+
+    async def until_whole(self) -> None:
+        if self.source:
+            await self.source.until_ended()
+            self.catch_up()
 
     def begin(self) -> None:
         """It is audible."""
@@ -75,7 +90,7 @@ class Utterance:
     @property
     def longest(self) -> float:
         """The seconds that even a slow voice needs at most, with digits read out as words."""
-        return sum(
+        return (self.source.seconds if self.source else 0) + sum(
             0.6 if character.isdigit() or ord(character) > 0x2E80 else 0.2
             for character in self.text
         )

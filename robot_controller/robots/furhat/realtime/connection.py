@@ -44,7 +44,9 @@ _ABORT_REPORT_WAIT = 0.1
 
 class RealtimeConnection(Connection):
     api = "realtime"
-    abilities = Abilities(interruptible=True, gestures=frozenset(_GESTURES.split()), queues=True)
+    abilities = Abilities(
+        interruptible=True, gestures=frozenset(_GESTURES.split()), queues=True, plays_sound=True
+    )
     plays_sound = listens_for_ever = True
 
     def __init__(self, link: RealtimeLink) -> None:

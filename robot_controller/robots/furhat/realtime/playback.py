@@ -33,7 +33,6 @@ class Playback:
     def __init__(self, link: RealtimeLink, utterance: Utterance, clip: Clip) -> None:
         self._link, self._utterance, self._clip = link, utterance, clip
         self._id = new_request_id()
-        self._letters = [0, *itertools.accumulate(len(word) + 1 for word in utterance.words)]
         self._sent = 0
         self._origin = now() + _ASSUMED_DELAY
         """When the first sample played, or will."""
@@ -112,7 +111,9 @@ class Playback:
     def _advance(self, seconds: float) -> None:
         if self._utterance.hushed.is_set():
             return
-        clip, letters = self._clip, self._letters
+        self._utterance.catch_up()
+        clip, words = self._clip, self._utterance.words
+        letters = [0, *itertools.accumulate(len(word) + 1 for word in words)]
         length = clip.seconds
         if clip.state != "whole":
             length = max(length, letters[-1] / _LETTERS_A_SECOND)

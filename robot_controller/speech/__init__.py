@@ -1,0 +1,1 @@
+"""Speech-to-speech models, over OpenAI's Realtime protocol."""
