@@ -246,9 +246,10 @@ async def test_a_wrong_key_is_named_and_a_text_model_falls_back_with_the_robots_
             await until(lambda: scene.controller.events.health.get("model"))
             scene.server.refusal = 401
             scene.server.sessions[0].connection.transport.abort()
+            await until(lambda: scene.server.knocks > 1)
             await scene.send("hear", text=QUESTION)
             await until(lambda: scene.robot.handed)
-            assert QUESTION in str(text.calls[0]) and not scene.robot.did("played")
+            assert QUESTION in str(text.calls[0].body) and not scene.robot.did("played")
             assert "API key" in scene.controller.events.health["model"].detail
 
 

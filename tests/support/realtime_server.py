@@ -64,6 +64,7 @@ class RealtimeServer:
         """When each response's first sound was sent."""
         self.refusal = None
         """An HTTP status for new connections."""
+        self.knocks = 0
         self.is_mute = False
 
     async def __aenter__(self):
@@ -90,6 +91,7 @@ class RealtimeServer:
         return [_part(item["content"][0]) for item in items if item["type"] == "message"]
 
     def _admit(self, connection, _):
+        self.knocks += 1
         return connection.respond(self.refusal, "No.") if self.refusal else None
 
     async def _serve(self, connection):
