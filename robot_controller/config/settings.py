@@ -22,10 +22,11 @@ from robot_controller.config.mqtt import MqttSettings
 from robot_controller.config.records import RecordSettings
 from robot_controller.config.robot import RobotSettings
 from robot_controller.config.ros import RosSettings
-from robot_controller.config.study import Phase, StudySettings, WizardSettings
+from robot_controller.config.study import Phase, StudySettings, WizardSettings, mode_set_in
 from robot_controller.config.tools import ToolSettings
 from robot_controller.config.voice import VoiceSettings
 from robot_controller.config.web import WebSettings
+from robot_controller.events import Mode
 
 __all__ = ["Condition", "Settings"]
 
@@ -124,6 +125,9 @@ class Settings(Section):
         if name is None:
             return self
         return self.model_copy(update=self.conditions[name].applied_to(self))
+
+    def mode_set_by(self, condition: str | None) -> Mode | None:
+        return mode_set_in(self.conditions[condition].wizard) if condition else None
 
     def for_phase(self, phase: Phase) -> Self:
         study = phase.model_dump(include={"tools", "reprompt"}, exclude_none=True)

@@ -149,3 +149,8 @@ def with_distinct_names(phases: tuple[Phase, ...]) -> tuple[Phase, ...]:
             raise ValueError(f"has two that are named {phase.name!r}. Rename one")
         seen.add(phase.name)
     return phases
+
+
+def mode_set_in(wizard: WizardSettings | None) -> Mode | None:
+    """The mode, if it is written there and is not just the default."""
+    return wizard.mode if wizard and "mode" in wizard.model_fields_set else None

@@ -156,7 +156,8 @@ class Coordinator:
                 await self.end_visit(reason)
         is_open = self.services.hours.are_open(local_time())
         lifecycle.observe(is_open=is_open, anyone_near=bool(presence.near))
-        if self.running.is_set() and lifecycle.takes_visitors and presence.has_newcomer:
+        is_free = self.running.is_set() and lifecycle.takes_visitors and not self.announcements
+        if is_free and presence.has_newcomer:
             self.start_visit()
 
     # The robot and the camera
@@ -178,7 +179,7 @@ class Coordinator:
                 case robots.PeopleSeen(people):
                     self.presence.people(people, now())
                 case robots.VoiceHeard():
-                    self._transcripts.voice(now())
+                    self._give(self._transcripts.voice(now()))
                     self._stretch_is_wanted |= self._hears()
                     if self.visit and self._hears():
                         self.visit.turns.voice(now())

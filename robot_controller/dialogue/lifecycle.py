@@ -1,7 +1,7 @@
 """Decides, without I/O, whether the robot takes visitors, and holds what outlasts a visit."""
 
 import math
-from typing import Literal
+from typing import Literal, get_args
 
 from robot_controller.commands import NewVisit
 from robot_controller.config.settings import Settings
@@ -83,14 +83,15 @@ class Lifecycle:
         self.paused = paused
 
     def set_mode(self, mode: Mode) -> None:
-        if self.instructions.mode:
-            self.instructions.mode = mode
-        else:
-            self._mode = mode
+        """The operator's choice, which stands for later visitors too."""
+        self._mode, self.instructions.mode = mode, None
+        self.instructions.is_mode_chosen = self.stage == "visit"
 
-    def override_mode(self, mode: Mode) -> None:
-        """Take a condition's or phase's mode for this visit, unless it is just the usual one."""
-        self.instructions.mode = None if mode == self._settings.wizard.mode else mode
+    def override_mode(self, mode: Mode | None) -> None:
+        """Take a condition's or phase's mode, unless the operator has just chosen a stricter one."""
+        strictness = get_args(Mode).index
+        is_laxer = mode is not None and strictness(mode) < strictness(self._mode)
+        self.instructions.mode = None if is_laxer and self.instructions.is_mode_chosen else mode
 
     def set_language(self, language: Language) -> None:
         if self.stage == "idle":

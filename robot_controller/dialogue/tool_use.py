@@ -13,6 +13,7 @@ from robot_controller.models.base import ToolCall, ToolSpec
 from robot_controller.tools.base import ToolResult, Tools
 
 _MAX_CALLS = 8
+_RUNNING = "No result yet. It is still running, so do not call it again."
 _CUT_OFF = ToolResult(False, "It was cut off, and whether it took effect is unknown.")
 
 
@@ -31,7 +32,8 @@ class ToolUser:
         return self._tools.specs()
 
     def turn_over(self) -> None:
-        self._used = {}
+        """A call that is still running stays, so that the next turn cannot start it again."""
+        self._used = {key: task for key, task in self._used.items() if not task.done()}
 
     async def use(self, reply: Reply, calls: Sequence[ToolCall]) -> tuple[str, ...]:
         """A result for each call. The same call runs once a turn, whichever reply asks for it."""
@@ -59,6 +61,9 @@ class ToolUser:
 
     async def _call(self, call: ToolCall, at: float) -> ToolUse:
         began, result = now(), _CUT_OFF
+        has_effects = not self._tools.is_read_only(call.name)
+        if has_effects:
+            self._timeline.add(running := ToolUse(call.name, call.arguments, _RUNNING, at=at))
         try:
             result = await self._tools.call(call)
         finally:
@@ -69,7 +74,7 @@ class ToolUser:
                 ToolCalled(self._visit, name, result.ok, seconds, call.arguments, result.text)
             )
         entry = ToolUse(call.name, call.arguments, result.text, at=at)
-        if not self._tools.is_read_only(call.name):
+        if has_effects and not self._timeline.replace([running], entry):
             self._timeline.add(entry)
         return entry
 

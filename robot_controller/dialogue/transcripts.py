@@ -41,7 +41,7 @@ class Transcripts:
         self._echo = echo
         self._began: float | None = None
         self._partial = ""
-        self._changed_at = -math.inf
+        self._changed_at = self._given_at = -math.inf
         self._given: tuple[str, ...] = ()
         """The words of a stretch that was closed before its final came."""
         self._last_final: tuple[tuple[str, ...], float] = ((), -math.inf)
@@ -79,17 +79,28 @@ class Transcripts:
         """What the old connection had yet to report will not come, and the API may be another."""
         self._given, self._last_final, self._reports_voice = (), ((), -math.inf), False
 
-    def voice(self, now: float) -> None:
+    def voice(self, now: float) -> Stretch | None:
+        """A new stretch begins. Returns the one before, if its final has not come."""
+        last = self.close() if self._partial else None
         self._reports_voice = True
-        if not self._partial:
-            self._began, self._changed_at, self._is_foreign = now, now, False
-            self._given = ()
+        self._is_foreign &= last is not None
+        self._began, self._changed_at = now, now
+        return last
 
     def take(self, transcript: Transcript, now: float) -> Stretch | None:
         """None if it tells nothing new."""
         words, final = words_of(transcript.text), transcript.final
         if self._began is None and not self._goes_on(words, transcript, now):
             self._given, self._is_foreign = (), False
+        elif self._began is not None and self._given and not self._partial:
+            if (
+                final
+                and now - self._given_at < LOST_FINAL
+                and self._goes_on(words, transcript, now)
+            ):
+                return self._rest_of_the_last(transcript, now)
+            if len(words) <= len(self._given) or words[: len(self._given)] != self._given:
+                self._given = ()
         if not final:
             if not words or words == words_of(self._partial):
                 return None
@@ -109,7 +120,7 @@ class Transcripts:
         if self._began is None:
             return None
         stretch = self._stretch(self._partial, True, self._changed_at)
-        self._given = words_of(self._partial) or self._given
+        self._given, self._given_at = words_of(self._partial) or self._given, self._changed_at
         self._began, self._partial = None, ""
         return stretch
 
@@ -124,6 +135,12 @@ class Transcripts:
         last = None if self._began is None else self._stretch(self._partial, True, self._changed_at)
         self._is_foreign = self._began is not None or bool(self._given)
         return last
+
+    def _rest_of_the_last(self, transcript: Transcript, now: float) -> Stretch | None:
+        """A final that a new voice has overtaken. That voice's stretch goes on."""
+        rest = self._stretch(transcript.text, True, now - transcript.silence)
+        self._given = ()
+        return replace(rest, late=True) if rest.text else None
 
     def _final(self, transcript: Transcript, now: float) -> Stretch:
         text, ended = transcript.text, now - transcript.silence
@@ -147,7 +164,7 @@ class Transcripts:
 
     def _goes_on(self, words: tuple[str, ...], transcript: Transcript, now: float) -> bool:
         """Whether it is more of the stretch that was closed, although a word may have changed."""
-        if transcript.listening_since is not None or now - self._changed_at > _LONGEST_STRETCH:
+        if transcript.listening_since is not None or now - self._given_at > _LONGEST_STRETCH:
             return False
         return 2 * sum(word in words for word in self._given) > len(self._given)
 

@@ -85,6 +85,15 @@ class Turn:
         return " ".join(words.text for words in self.words)
 
     @property
+    def takes_late_words(self) -> bool:
+        return self.committed_at is not None and self.kind != "line"
+
+    @property
+    def asks_protocols_question(self) -> bool:
+        """It may be worded as a request."""
+        return self.kind == "line" and bool(self.position and self.position.question)
+
+    @property
     def is_chosen(self) -> bool:
         """Whether a person chose what it says, as an operator or by writing the protocol."""
         return self.kind in ("line", "operator") or self.decision in ("accepted", "edited")

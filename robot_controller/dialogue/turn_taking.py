@@ -35,6 +35,7 @@ UNREPORTED_SPEECH = 1.0
 """Seconds that a sentence which has just ended takes to be reported."""
 SECOND_THOUGHTS = 0.95
 """Seconds in which a visitor can take their words back, before a tool or a sound commits them."""
+TALKING_ON = 0.5
 LAST_WORDS = 1.5
 """A "yes" this near the end of a question answers it."""
 
@@ -59,7 +60,9 @@ class TurnTaking:
         self._left_to_wizard: Turn | None = None
         self._reprompt: Turn | None = None
         self._may_pardon = True
-        self._robot_finished_at = -math.inf
+        self._robot_finished_at = self._line_at = -math.inf
+        """Words that began before the protocol's last line are no answer to it."""
+        self._cut_in = False
         self.current: Turn | None = None
         self.asked_at = -math.inf
         """When the robot finished a question that is still unanswered."""
@@ -102,7 +105,8 @@ class TurnTaking:
         """A stretch of speech has ended, with or without words."""
         self._partial, self._quiet_at = "", -math.inf
         if words:
-            self._add(words, words.wants_answer and self._takes_floor(words.text))
+            is_answer = words.wants_answer and (words.began or now) >= self._line_at
+            self._add(words, is_answer and self._takes_floor(words.text))
         last = self._words[-1] if self._words else None
         if last and last.began is not None and self._rules.language.endings.lead_on(last.text):
             self._quiet_at = last.ended + self._rules.settings.patience
@@ -111,7 +115,7 @@ class TurnTaking:
         """The rest of a stretch that had been taken as finished. It makes no turn of its own."""
         if self._words:
             self.final(words, now)
-        elif (turn := self._left_to_wizard or self.current) and turn.committed_at is not None:
+        elif (turn := self._left_to_wizard or self.current) and turn.takes_late_words:
             turn.words.append(words)
         else:
             self._add(words, wants_answer=False)
@@ -139,6 +143,10 @@ class TurnTaking:
         else:
             self._waiting.append(turn)
 
+    def repeat(self, line: Turn, now: float) -> None:
+        """Say it again before anything else, since it was cut short."""
+        self._waiting.appendleft(Turn(line.kind, now, line.text, position=line.position))
+
     def offer(self, turn: Turn) -> None:
         """Queue a turn that the robot thought of itself."""
         if not (self._closed or self._rules.paused or len(self._waiting) >= MAX_WAITING):
@@ -148,7 +156,8 @@ class TurnTaking:
         self._decide(self._proposed(proposal), text, now)
 
     def regenerate(self) -> None:
-        turn = self._proposed(None)
+        if (turn := self._proposed(None)).text is not None:
+            raise CommandError("That is a fixed line. Accept it, edit it or stop.")
         self._drafting.drop(but=turn.thought)
         if turn.thought:
             self._actions.append(Drop(turn.thought))
@@ -176,7 +185,7 @@ class TurnTaking:
         if rules.paused and not before.paused:
             # The protocol's lines are not lost to a pause, but said after it.
             if turn and turn.stage == "playing":
-                self._waiting.appendleft(Turn(turn.kind, now, turn.text))
+                self.repeat(turn, now)
             self._waiting = deque(each for each in self._waiting if each.kind == "line")
             self._fall_silent(now)
         elif rules.mode != before.mode and turn and not turn.is_chosen:
@@ -205,8 +214,10 @@ class TurnTaking:
             return
         if spoken or turn.stage == "playing":
             self._commit(turn, now)
-        if turn.stage == "playing" and is_question(spoken):
+        if turn.stage == "playing" and (is_question(spoken) or turn.asks_protocols_question):
             self._await_answer(turn, now)
+        if turn.kind == "line" and self._cut_in:  # so the rest of their sentence may follow
+            self._line_at = now + TALKING_ON
         self._robot_finished_at = now
         self._leave(turn)
 
@@ -230,8 +241,11 @@ class TurnTaking:
             self._waiting.remove(turn)
             self._choose(now)
         elif turn and self._goes_first(turn, is_quiet, now):
-            self._waiting.remove(turn)
-            self._begin(turn, now)
+            if turn.kind == "line" and (self._words or self._left_to_wizard):
+                self._pass_over(now)  # they belong to the question before
+            else:
+                self._waiting.remove(turn)
+                self._begin(turn, now)
         elif self._words and is_quiet and not (turn and turn.kind == "line"):
             self._end_visitors_turn(now)
         elif self._reprompt and is_quiet and self._is_due(self._reprompt.asked_at, now):
@@ -269,6 +283,8 @@ class TurnTaking:
     def _begin(self, turn: Turn, now: float) -> None:
         self.current, self._reprompt, turn.asked_at = turn, None, now
         turn.words = list(self._words)
+        if turn.kind == "line":
+            self._line_at, self._cut_in = now, bool(self._partial)
         if turn.kind == "answer":
             turn.thought = self._drafting.answer(turn.heard, self._rules.language)
         elif turn.text is None:
@@ -338,17 +354,18 @@ class TurnTaking:
         if self.current and self.current.committed_at is None:
             self._withdraw(self.current)
         self._waiting = deque(turn for turn in self._waiting if not turn.optional)
-        self._reprompt = None
 
     def _add(self, words: Words, wants_answer: bool) -> None:
         wants_answer &= not (self._closed or self._rules.paused)
         self._words.append(replace(words, wants_answer=wants_answer))
+        self._reprompt = None if wants_answer else self._reprompt
         self.asked_at = -math.inf
         self._may_pardon, self._noises = True, 0
 
     def _await_answer(self, turn: Turn, now: float) -> None:
-        if self._words and self._words[-1].ended > now - LAST_WORDS and not self._closed:
-            self._words[-1] = replace(self._words[-1], wants_answer=True)
+        last = self._words[-1] if self._words and not self._closed else None
+        if last and last.ended > now - LAST_WORDS and (last.began or now) >= self._line_at:
+            self._words[-1] = replace(last, wants_answer=True)
         self.asked_at = now
         if turn.kind != "repair":
             again = turn.text if turn.kind == "line" else None
@@ -422,4 +439,5 @@ class TurnTaking:
         turn, self._left_to_wizard = self._left_to_wizard, None
         if turn is None:
             turn, self._words = Turn("answer", now, words=self._words), []
+            self._drafting.drop()
         self._actions.append(Report(turn))

@@ -60,6 +60,7 @@ class Visit:
         self._turn_count = 0
         self._initiative = Initiative(settings.visits)
         self._hearing = ""
+        self._began_in: Position | None = None
         self._phase_files: list[Entry] = []
         self._pages_told: dict[str, tuple[int, ...]] = {}
         self.progress = Progress(settings, enrolment)
@@ -109,7 +110,8 @@ class Visit:
         memory.know(self._documents(settings.attachments.files), self._started)
         for text in services.lifecycle.instructions.take_notes(now()):
             self.note(text)
-        services.lifecycle.override_mode(settings.wizard.mode)
+        self._condition_mode = settings.mode_set_by(enrolment.condition)
+        services.lifecycle.override_mode(self._condition_mode)
         self.follow(self.progress.begin())
 
     @property
@@ -171,6 +173,8 @@ class Visit:
         text, for_robot = stretch.text, voice.meant_for == "robot"
         if text:
             self._open_turn(text, stretch.began)
+        if not (self._hearing or stretch.late):
+            self._began_in = self.position
         if not stretch.final:
             self.turns.partial(text if for_robot else "")
         elif not text:
@@ -180,7 +184,7 @@ class Visit:
         else:
             entry = self._remember(text, voice.label)
             words = Words(
-                text, stretch.began, stretch.ended, entry, voice.label, for_robot, self.position
+                text, stretch.began, stretch.ended, entry, voice.label, for_robot, self._began_in
             )
             (self.turns.late_words if stretch.late else self.turns.final)(words, now())
         self._responder.hear(stretch)
@@ -229,8 +233,7 @@ class Visit:
         self.turns.context_changed()
 
     def _enter(self, phase: Enter) -> None:
-        if phase.settings.wizard.mode != self.settings.wizard.mode:
-            self._services.lifecycle.override_mode(phase.settings.wizard.mode)
+        self._services.lifecycle.override_mode(phase.mode or self._condition_mode)
         self.settings = phase.settings
         self._tools.switch_to(self.profile.tools_for(phase.settings))
         for entry in self._phase_files:
@@ -285,6 +288,8 @@ class Visit:
     def _finish_turn(self, turn: Turn, taken: Taken) -> None:
         reply, speech, at = taken.reply, taken.speech, turn.committed_at or now()
         self._tools.turn_over()
+        if speech.is_patient and speech.cut_off and not self._services.playback.connected:
+            self.turns.repeat(turn, now())
         if speech.spoken:
             for entry in reply.looked_up if reply else ():
                 self._memory.timeline.add(replace(entry, at=at))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from robot_controller.config.settings import Settings
-from robot_controller.config.study import Phase, StudySettings
+from robot_controller.config.study import Phase, StudySettings, mode_set_in
 from robot_controller.errors import CommandError
-from robot_controller.events import Position
+from robot_controller.events import Mode, Position
 from robot_controller.study.enrolment import Bookmark, Enrolment
 from robot_controller.study.variables import Variables
 
@@ -37,6 +37,8 @@ class Enter:
 
     settings: Settings
     attachments: tuple[str, ...] = ()
+    mode: Mode | None = None
+    """The wizard's, if the phase itself sets one."""
 
 
 @dataclass(frozen=True)
@@ -279,7 +281,8 @@ class Progress:
             phase, _, question = self._stops[place]
             if afresh or phase is not self._stops[self._place].phase:
                 self._phase_began, self._phase_turns = at, 0
-                steps.append(Enter(self._settings.for_phase(phase), phase.attachments))
+                settings, mode = self._settings.for_phase(phase), mode_set_in(phase.wizard)
+                steps.append(Enter(settings, phase.attachments, mode))
                 steps += [Line(self.fill(phase.say))] if phase.say and question in (None, 1) else []
             self._place, self._stop_began, self._stop_turns = place, at, 0
             self._answer_due = math.inf if self.question else at
