@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures
 import contextlib
-import signal
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Coroutine
@@ -159,23 +158,3 @@ async def in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
             raise
         error = errors.exceptions[0]
         raise error from error.__cause__
-
-
-def run_until_stopped(main: Coroutine[Any, Any, T]) -> T | None:
-    """Run a command's coroutine. Ctrl-C or SIGTERM cancels it, and the result is then None."""
-
-    async def stoppable() -> T | None:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(main)
-
-        def stop(*_: object) -> None:
-            if not task.done() and not task.cancelling():
-                loop.call_soon_threadsafe(task.cancel)
-
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, stop)
-        await asyncio.wait([task])
-        return None if task.cancelled() else task.result()
-
-    # aiomqtt and pyzmq need a selector loop, which is not the default on Windows.
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-        return runner.run(stoppable())

@@ -21,7 +21,7 @@ from robot_controller.text.language import Language
 from robot_controller.tools.base import Tools
 from robot_controller.tools.toolbox import Toolbox
 
-_ROOM_FOR_A_TURN = 700
+_ROOM_FOR_A_TURN = 690
 
 
 class Profiles:

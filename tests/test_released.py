@@ -57,7 +57,7 @@ SETTINGS = {
     "text beyond the prompt": "memory = { text_budget = 8000, prompt_budget = 3500 }",
     "longest persona": f'persona.text = "{"Be nice. " * 1221}"',
     "long persona in the old budget": f"""
-        persona.text = "{"Be nice. " * 1200}"
+        persona.text = "{"Be nice. " * 1221}"
         memory.prompt_budget = 3500
     """,
     "language": """

@@ -31,6 +31,8 @@ class LanguageSettings(Section):
     """Said when an anonymous visit reaches its time limit."""
     goodbyes: Lines | None = None
     """Phrases with which a visitor takes their leave."""
+    repeat_requests: Lines | None = None
+    """Phrases with which a participant asks to hear a protocol's question again."""
     backchannels: Lines | None = None
     """Words such as "mm-hm", which do not interrupt the robot."""
     unfinished_words: Lines | None = None

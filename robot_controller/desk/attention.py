@@ -32,11 +32,15 @@ class Attention:
         if not last or (last.speaking, last.conferring) != (moment.speaking, moment.conferring):
             self._moments.append(moment)
 
-    def speaker(self, began: float, ended: float) -> Track | None:
+    def seconds_spoken(self, began: float, ended: float) -> dict[Track, float]:
         seconds: dict[Track, float] = {}
         for moment, length in self._between(began, ended):
             for track in moment.speaking:
                 seconds[track] = seconds.get(track, 0) + length
+        return seconds
+
+    def speaker(self, began: float, ended: float) -> Track | None:
+        seconds = self.seconds_spoken(began, ended)
         first, second, *_ = (*sorted(seconds.values(), reverse=True), 0, 0)
         return max(seconds, key=seconds.__getitem__) if first > _CLEAR_LEAD * second else None
 

@@ -1,5 +1,6 @@
 """Decides whether a model's sentence may be spoken."""
 
+import re
 from collections.abc import Awaitable, Callable
 
 from robot_controller.config.base import read_text_file
@@ -16,7 +17,7 @@ class Manners:
     ) -> None:
         """Reads files."""
         listed = read_text_file(settings.blocked_file) if settings.blocked_file else ""
-        phrases = (*settings.blocked, *listed.replace(",", "\n").replace(";", "\n").splitlines())
+        phrases = (*settings.blocked, *re.split(r"[,;\t\r\n]", listed))
         self._blocked = frozenset(map(words_of, phrases))
         self._moderate = moderate
 

@@ -141,7 +141,7 @@ class Tracker:
                 if other.lost_at is not None
                 and (other is old or track.appeared_at - other.lost_at <= _TOO_QUICK_TO_SWAP)
                 and apart(other.person, track.first_seen) < 2 * _A_FEW_STEPS
-                and _same_clothes(track, other) is not False
+                and same_clothes(track, other) is not False
             ]
             crowded = len(rivals) > sum(not each.is_known for each in new)
             if (
@@ -159,8 +159,8 @@ class Tracker:
             track.is_known = True
 
     def _is_same(self, new: Track, old: Track, crowded: bool) -> bool:
-        if (same_clothes := _same_clothes(new, old)) is not None:
-            return same_clothes and not crowded
+        if (is_alike := same_clothes(new, old)) is not None:
+            return is_alike and not crowded
         gap = new.appeared_at - (old.lost_at or 0)
         if new.person.id == old.person.id:
             return gap <= self._memory  # a robot that has restarted uses its ids again
@@ -171,7 +171,7 @@ class Tracker:
         )
 
 
-def _same_clothes(one: Track, other: Track) -> bool | None:
+def same_clothes(one: Track, other: Track) -> bool | None:
     return one.outfit.matches(other.outfit) if one.outfit and other.outfit else None
 
 

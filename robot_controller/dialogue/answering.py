@@ -54,7 +54,7 @@ class Answering:
         responder: Responder,
         turns: TurnTaking,
         tasks: Tasks,
-        brief: Callable[[], Brief],
+        brief: Callable[[Thought], Brief],
         ready: asyncio.Task[None],
     ) -> None:
         """No reply is asked for before `ready` is done."""
@@ -130,7 +130,7 @@ class Answering:
                 reply.error = ModelError("unavailable", "The reply could not be made.")
             reply.finish()
 
-        brief = self._brief()
+        brief = self._brief(thought)
         cue = self._profile.persona.wording.get(thought.cue, thought.cue)
         reply = Reply(brief.briefing, brief.language, thought.pending, cue, on_news)
         task = self._tasks.start(think())

@@ -244,4 +244,4 @@ class Commands:
             raise CommandError("The visit ended before the language was changed.")
         self._lifecycle.set_language(language)
         if coordinator.visit:
-            coordinator.visit.turns.context_changed()
+            coordinator.visit.turns.rethink()

@@ -112,10 +112,10 @@ class Coordinator:
         await visit.end(reason)
         self.visit = None
         self._seen_between_visits.clear()
-        self.presence.visit_ended()
+        self.presence.visit_ended(refused=reason == "withdrawn")
         anonymous = visit.enrolment.participant is None
         self.lifecycle.visit_ended(
-            reason, anonymous=anonymous, anyone_near=bool(self.presence.near)
+            reason, anonymous=anonymous, refuser_is_near=self.presence.refuser_is_near
         )
         self.refresh()
 
@@ -147,15 +147,15 @@ class Coordinator:
         if visit := self.visit:
             reason = None if visit.turns.busy else visit.ending
             if visit.enrolment.participant is None and not visit.ending:
-                # Someone at a keyboard is not gone when silent, and a pause stops the clock.
-                waits = lifecycle.paused or not self.playback.abilities.voiced
-                reason = presence.over(
-                    now(), busy=waits or self._state() in ("thinking", "speaking")
-                )
+                # Someone at a keyboard is not gone when silent, nor is one who is seen to wait.
+                waits = lifecycle.paused and presence.sees_visitor
+                waits |= not self.playback.abilities.voiced
+                busy = self._state() in ("thinking", "speaking")
+                reason = presence.over(now(), busy=busy, waiting=waits)
             if reason:
                 await self.end_visit(reason)
         is_open = self.services.hours.are_open(local_time())
-        lifecycle.observe(is_open=is_open, anyone_near=bool(presence.near))
+        lifecycle.observe(is_open=is_open, refuser_is_near=presence.refuser_is_near)
         is_free = self.running.is_set() and lifecycle.takes_visitors and not self.announcements
         if is_free and presence.has_newcomer:
             self.start_visit()
@@ -194,7 +194,7 @@ class Coordinator:
             self.presence.review(now(), at_once=True)
             voice = self._voice(stretch)
             anonymous = self.visit and self.visit.enrolment.participant is None
-            if anonymous and self.presence.is_replaced(now(), voice.track):
+            if anonymous and self.presence.is_replaced(now(), voice):
                 if self.presence.may_be_theirs(stretch.began, now()):
                     stretch = replace(stretch, text="", missed=stretch.final)
                 await self.end_visit("left")
@@ -313,7 +313,9 @@ class Coordinator:
         )
         turn = visit.turns.current if visit else None
         over_speech = settings.turns.interruptions and self.playback.abilities.interruptible
-        is_audible = bool(self.announcements or (turn and turn.sounded and not over_speech))
+        is_audible = bool(
+            self.announcements or (turn and (turn.sounded or turn.follows_on) and not over_speech)
+        )
         listening = self._hears() and not is_audible
         # A new listen would take the rest of the last visitor's sentence for the next one's first.
         if not (self.changing_visits.locked() or self._transcripts.stranger_speaking(now())):

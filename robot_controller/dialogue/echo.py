@@ -49,7 +49,7 @@ class EchoGuard:
             if onset >= last.ended - _ECHO_DELAY and len(heard) < _TELLING_RUN:
                 # Only its last words can still be in the air, and those may be what it offered.
                 is_tail = heard[-1] == said[-1] or onset < last.ended
-                if not is_tail or (last.offers_choice and not self._has_echoed):
+                if (last.offers_choice or not is_tail) and not self._has_echoed:
                     return text
             self._has_echoed = True
             return ""
@@ -57,7 +57,9 @@ class EchoGuard:
         if len(echoed) < _TELLING_RUN and not (said and heard[: len(said)] == said):
             return text
         own = [word for place, word in enumerate(WORD.finditer(text)) if place not in echoed]
-        if len(own) == 1 and len(heard) - 1 not in echoed and len(echoed) >= _TELLING_RUN:
+        self._has_echoed |= len(echoed) >= _TELLING_RUN
+        ends_on_one = len(own) == 1 and len(heard) - 1 not in echoed
+        if ends_on_one and len(echoed) >= _TELLING_RUN and heard[-2] != said[-1]:
             return ""  # as likely the robot's next word, misheard
         return " ".join(word[0] for word in own)
 

@@ -88,7 +88,7 @@ class Lifecycle:
         self.instructions.is_mode_chosen = self.stage == "visit"
 
     def override_mode(self, mode: Mode | None) -> None:
-        """Take a condition's or phase's mode, unless the operator has just chosen a stricter one."""
+        """Take a condition's or phase's mode, unless the operator chose a stricter one."""
         strictness = get_args(Mode).index
         is_laxer = mode is not None and strictness(mode) < strictness(self._mode)
         self.instructions.mode = None if is_laxer and self.instructions.is_mode_chosen else mode
@@ -99,9 +99,9 @@ class Lifecycle:
         else:
             self.instructions.language = language
 
-    def observe(self, *, is_open: bool, anyone_near: bool) -> None:
+    def observe(self, *, is_open: bool, refuser_is_near: bool) -> None:
         self._is_open = is_open
-        self._refuser_is_near &= anyone_near
+        self._refuser_is_near &= refuser_is_near
 
     def is_repeat(self, command: NewVisit, now: float) -> bool:
         """Whether it only names once more the participant who has just been named."""
@@ -129,12 +129,12 @@ class Lifecycle:
     def visit_started(self) -> None:
         self.stage, self.awaited = "visit", None
 
-    def visit_ended(self, reason: EndReason, *, anonymous: bool, anyone_near: bool) -> None:
+    def visit_ended(self, reason: EndReason, *, anonymous: bool, refuser_is_near: bool) -> None:
         self.stage = "idle"
         self.instructions = self.instructions.for_next_visitor(
             self.instructions.kept if anonymous and reason != "withdrawn" else None
         )
         if reason == "withdrawn":
             # If they cannot be seen to leave, only the operator can know that they have.
-            self._refuser_is_near = anyone_near
-            self._by_appointment |= not anyone_near
+            self._refuser_is_near = refuser_is_near
+            self._by_appointment |= not refuser_is_near

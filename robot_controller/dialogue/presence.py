@@ -8,7 +8,7 @@ from weakref import WeakSet
 
 from robot_controller.config.dialogue import VisitSettings
 from robot_controller.desk.attention import Attention
-from robot_controller.desk.tracking import Track, Tracker, apart
+from robot_controller.desk.tracking import Track, Tracker, apart, same_clothes
 from robot_controller.robots.base import Person
 from robot_controller.vision.base import Outfit
 
@@ -56,6 +56,7 @@ class Presence:
         self._served: WeakSet[Track] = WeakSet()
         self._party: _Party | None = None
         self._speaker: Track | None = None
+        self._refusers: list[Track] = []
         self._in_touch = True
         self._reports_people = False
 
@@ -68,6 +69,18 @@ class Presence:
     def is_empty(self) -> bool:
         """Whether the robot is one that reports people, and reports none."""
         return self._reports_people and not (self._tracker.remembered or self._tracker.is_unsure)
+
+    @property
+    def refuser_is_near(self) -> bool:
+        """Whether anyone around could be one who withdrew consent. In doubt, they could."""
+        reach = self._settings.near + _STEP_BACK
+        return any(
+            track is refuser
+            or (track.appeared_at > refuser.moved_at and same_clothes(track, refuser) is not False)
+            for track in self._tracker.remembered
+            for refuser in self._refusers
+            if track.person.distance <= reach
+        ) or bool(self._refusers and self._tracker.is_unsure)
 
     @property
     def has_newcomer(self) -> bool:
@@ -109,7 +122,8 @@ class Presence:
         )
         self._gather(self._party, now)
 
-    def visit_ended(self) -> None:
+    def visit_ended(self, *, refused: bool) -> None:
+        self._refusers = self._company if refused else []
         self._party = self._speaker = None
 
     def voice(self, began: float, ended: float, *, named: bool, asked: bool) -> Voice:
@@ -124,6 +138,8 @@ class Presence:
             if not any(each in company and each.person.distance <= reach for each in far):
                 is_next = all(each.person.distance <= reach for each in far)
                 is_doubted = is_next and any(each in company for each in self.near)
+                spoken = self._attention.seconds_spoken(began, ended)
+                is_doubted |= any(spoken.get(each, 0) > 2 * _RECOGNITION for each in company)
                 return Voice("unclear" if is_doubted else "nobody here")
         if not (named or party) and self.is_empty:
             return Voice("nobody here")
@@ -151,11 +167,14 @@ class Presence:
         speaker = self._attention.speaker(began, now)
         return speaker in party.members if speaker else began < party.seen_at
 
-    def is_replaced(self, now: float, speaker: Track | None = None) -> bool:
+    def is_replaced(self, now: float, voice: Voice | None = None) -> bool:
         """Whether someone else has taken the visitor's place, so that their visit is over."""
         if (party := self._party) is None or self._tracker.is_unsure:
             return False
-        others = [t for t in self._here if t not in party.members]
+        speaker = voice.track if voice else None
+        others = [
+            t for t in self._here if t not in party.members and (voice or not t.may_be_leaving)
+        ]
         strangers = [track for track in others if track not in party.joined]
         if not party.members:
             return bool(strangers)
@@ -173,11 +192,11 @@ class Presence:
             for track in strangers
         )
 
-    def over(self, now: float, *, busy: bool) -> Literal["left", "silence"] | None:
-        """Call it regularly during a visit. While the robot is `busy`, there is no silence."""
+    def over(self, now: float, *, busy: bool, waiting: bool) -> Literal["left", "silence"] | None:
+        """Call it regularly. A `busy` robot may finish, and while `waiting` there is no silence."""
         if (party := self._party) is None:
             return None
-        if busy:
+        if busy or waiting:
             party.active_at = now
         if self.is_replaced(now):
             return "left"
@@ -188,9 +207,13 @@ class Presence:
             away = now - party.seen_at
             if away >= grace and party.said_goodbye and not busy:
                 return "left"
-            if away > self._settings.leave_grace and not talks_on:
+            if away > self._settings.leave_grace and not (talks_on or busy):
                 return "left"
         return "silence" if now - party.active_at >= self._settings.silence else None
+
+    @property
+    def sees_visitor(self) -> bool:
+        return bool(self._party and self._party.members)
 
     @property
     def joiners(self) -> int:

@@ -61,6 +61,8 @@ class ToolUser:
 
     async def _call(self, call: ToolCall, at: float) -> ToolUse:
         began, result = now(), _CUT_OFF
+        # The name is logged, and one that the model made up could hold anything.
+        name = call.name if any(spec.name == call.name for spec in self.specs()) else "unknown"
         has_effects = not self._tools.is_read_only(call.name)
         if has_effects:
             self._timeline.add(running := ToolUse(call.name, call.arguments, _RUNNING, at=at))
@@ -68,8 +70,6 @@ class ToolUser:
             result = await self._tools.call(call)
         finally:
             seconds = round(now() - began, 4)
-            # The name is logged, and one that the model made up could hold anything.
-            name = call.name if any(s.name == call.name for s in self.specs()) else "unknown"
             self._bus.publish(
                 ToolCalled(self._visit, name, result.ok, seconds, call.arguments, result.text)
             )

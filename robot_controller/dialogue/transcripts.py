@@ -93,11 +93,8 @@ class Transcripts:
         if self._began is None and not self._goes_on(words, transcript, now):
             self._given, self._is_foreign = (), False
         elif self._began is not None and self._given and not self._partial:
-            if (
-                final
-                and now - self._given_at < LOST_FINAL
-                and self._goes_on(words, transcript, now)
-            ):
+            is_prompt = final and now - self._given_at < LOST_FINAL
+            if is_prompt and self._goes_on(words, transcript, now):
                 return self._rest_of_the_last(transcript, now)
             if len(words) <= len(self._given) or words[: len(self._given)] != self._given:
                 self._given = ()

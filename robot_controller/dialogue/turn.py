@@ -77,6 +77,8 @@ class Turn:
     committed_at: float | None = None
     """From then on it cannot be withdrawn, and later words belong to a later turn."""
     sounded: bool = False
+    follows_on: bool = False
+    """It comes straight after the robot's last, so there is nothing to hear between them."""
     proposal: int | None = None
     decision: Decision | None = None
 

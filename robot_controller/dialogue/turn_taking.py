@@ -35,6 +35,7 @@ UNREPORTED_SPEECH = 1.0
 """Seconds that a sentence which has just ended takes to be reported."""
 SECOND_THOUGHTS = 0.95
 """Seconds in which a visitor can take their words back, before a tool or a sound commits them."""
+_AT_ONCE = 0.05
 TALKING_ON = 0.5
 LAST_WORDS = 1.5
 """A "yes" this near the end of a question answers it."""
@@ -59,6 +60,8 @@ class TurnTaking:
         self._waiting: deque[Turn] = deque()
         self._left_to_wizard: Turn | None = None
         self._reprompt: Turn | None = None
+        self._question: Turn | None = None
+        """The protocol's, until it has been answered or asked again."""
         self._may_pardon = True
         self._robot_finished_at = self._line_at = -math.inf
         """Words that began before the protocol's last line are no answer to it."""
@@ -106,7 +109,11 @@ class TurnTaking:
         self._partial, self._quiet_at = "", -math.inf
         if words:
             is_answer = words.wants_answer and (words.began or now) >= self._line_at
-            self._add(words, is_answer and self._takes_floor(words.text))
+            is_answer = is_answer and self._takes_floor(words.text)
+            if is_answer and self._question and self._asks_to_hear_it_again(words.text):
+                self.repeat(self._question, now)
+                is_answer = False
+            self._add(words, is_answer)
         last = self._words[-1] if self._words else None
         if last and last.began is not None and self._rules.language.endings.lead_on(last.text):
             self._quiet_at = last.ended + self._rules.settings.patience
@@ -142,6 +149,8 @@ class TurnTaking:
             self._decide(current, turn.text, turn.asked_at)
         else:
             self._waiting.append(turn)
+        if turn.kind == "line":
+            self._question = turn if turn.asks_protocols_question else None
 
     def repeat(self, line: Turn, now: float) -> None:
         """Say it again before anything else, since it was cut short."""
@@ -168,6 +177,7 @@ class TurnTaking:
         """Drop all that was to be said, and leave unanswered what has been heard."""
         self._waiting.clear()
         self._fall_silent(now)
+        self._hold_to_question(now)
 
     def close(self) -> None:
         """Answer nothing more. Lines are still spoken."""
@@ -180,6 +190,12 @@ class TurnTaking:
         if not (self.current and self.current.thought is self._drafting.thought):
             self._drafting.drop()
 
+    def rethink(self) -> None:
+        """No reply that has yet to be spoken or approved will do."""
+        if self.current and self.current.committed_at is None:
+            self._withdraw(self.current)
+        self._drafting.drop()
+
     def follow(self, rules: Rules, now: float) -> None:
         before, self._rules, turn = self._rules, rules, self.current
         if rules.paused and not before.paused:
@@ -188,6 +204,8 @@ class TurnTaking:
                 self.repeat(turn, now)
             self._waiting = deque(each for each in self._waiting if each.kind == "line")
             self._fall_silent(now)
+        elif before.paused and not rules.paused:
+            self._hold_to_question(now)
         elif rules.mode != before.mode and turn and not turn.is_chosen:
             if rules.mode == "automatic":
                 if turn.stage == "approval":
@@ -214,8 +232,11 @@ class TurnTaking:
             return
         if spoken or turn.stage == "playing":
             self._commit(turn, now)
+        if spoken and (turn.kind == "operator" or turn.cue == "reprompt" or turn.words):
+            self._question = None
         if turn.stage == "playing" and (is_question(spoken) or turn.asks_protocols_question):
             self._await_answer(turn, now)
+        self._hold_to_question(now)
         if turn.kind == "line" and self._cut_in:  # so the rest of their sentence may follow
             self._line_at = now + TALKING_ON
         self._robot_finished_at = now
@@ -266,7 +287,7 @@ class TurnTaking:
             return self._is_due(max(turn.asked_at, self._robot_finished_at) + LINE_PATIENCE, now)
         if self._words:
             return turn.kind == "line" or rules.mode != "automatic"
-        may_cut_in = turn.kind == "operator" and rules.unheard_speech and not self._left_to_wizard
+        may_cut_in = turn.is_chosen and rules.unheard_speech and not self._left_to_wizard
         return not may_cut_in or self._is_due(turn.asked_at + UNREPORTED_SPEECH, now)
 
     def _end_visitors_turn(self, now: float) -> None:
@@ -283,6 +304,7 @@ class TurnTaking:
     def _begin(self, turn: Turn, now: float) -> None:
         self.current, self._reprompt, turn.asked_at = turn, None, now
         turn.words = list(self._words)
+        turn.follows_on = turn.kind == "line" and now - self._robot_finished_at < _AT_ONCE
         if turn.kind == "line":
             self._line_at, self._cut_in = now, bool(self._partial)
         if turn.kind == "answer":
@@ -368,9 +390,22 @@ class TurnTaking:
             self._words[-1] = replace(last, wants_answer=True)
         self.asked_at = now
         if turn.kind != "repair":
-            again = turn.text if turn.kind == "line" else None
-            due = now + self._rules.settings.reprompt_after
-            self._reprompt = Turn("repair", due, again, cue="reprompt")
+            self._ask_again(turn.text if turn.kind == "line" else None, now)
+
+    def _hold_to_question(self, now: float) -> None:
+        """Whatever came between, the protocol's question still wants its answer."""
+        if self._question:
+            self._ask_again(self._question.text, now)
+
+    def _ask_again(self, text: str | None, now: float) -> None:
+        due = now + self._rules.settings.reprompt_after
+        self._reprompt = Turn("repair", due, text, cue="reprompt")
+
+    def _asks_to_hear_it_again(self, text: str) -> bool:
+        rules = self._rules
+        return (
+            rules.mode == "automatic" and not self._words and rules.language.asks_for_repeat(text)
+        )
 
     def _proposed(self, proposal: int | None) -> Turn:
         turn = self.current

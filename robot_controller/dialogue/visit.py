@@ -1,7 +1,9 @@
 """One conversation. It owns its memory and its tasks, so ending it forgets everything."""
 
+import math
 import secrets
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from robot_controller.attachments.base import Document
@@ -16,7 +18,7 @@ from robot_controller.dialogue.responder import TextResponder
 from robot_controller.dialogue.services import Profile, Services
 from robot_controller.dialogue.tool_use import ToolUser
 from robot_controller.dialogue.transcripts import Stretch
-from robot_controller.dialogue.turn import Rules, Turn, Words
+from robot_controller.dialogue.turn import Rules, Thought, Turn, Words
 from robot_controller.dialogue.turn_report import report
 from robot_controller.dialogue.turn_taking import TurnTaking
 from robot_controller.events import (
@@ -60,7 +62,8 @@ class Visit:
         self._turn_count = 0
         self._initiative = Initiative(settings.visits)
         self._hearing = ""
-        self._began_in: Position | None = None
+        self._positions: deque[tuple[float, Position | None]] = deque([(-math.inf, None)], 20)
+        """Where the protocol has stood, and since when."""
         self._phase_files: list[Entry] = []
         self._pages_told: dict[str, tuple[int, ...]] = {}
         self.progress = Progress(settings, enrolment)
@@ -173,8 +176,6 @@ class Visit:
         text, for_robot = stretch.text, voice.meant_for == "robot"
         if text:
             self._open_turn(text, stretch.began)
-        if not (self._hearing or stretch.late):
-            self._began_in = self.position
         if not stretch.final:
             self.turns.partial(text if for_robot else "")
         elif not text:
@@ -184,7 +185,13 @@ class Visit:
         else:
             entry = self._remember(text, voice.label)
             words = Words(
-                text, stretch.began, stretch.ended, entry, voice.label, for_robot, self._began_in
+                text,
+                stretch.began,
+                stretch.ended,
+                entry,
+                voice.label,
+                for_robot,
+                self._position_at(stretch.began),
             )
             (self.turns.late_words if stretch.late else self.turns.final)(words, now())
         self._responder.hear(stretch)
@@ -221,7 +228,9 @@ class Visit:
         self._memory.topics.attach(document, now())
         self.turns.context_changed()
 
-    def follow(self, steps: Iterable[Step]) -> None:
+    def follow(self, steps: Sequence[Step]) -> None:
+        if steps:
+            self._positions.append((now(), self.position))
         for step in steps:
             match step:
                 case Line(text):
@@ -231,6 +240,12 @@ class Visit:
                 case Finish():
                     self.close("limit", self.progress.closing)
         self.turns.context_changed()
+
+    def _position_at(self, moment: float) -> Position | None:
+        earlier = [position for since, position in self._positions if since <= moment]
+        return (
+            self.position if len(earlier) == len(self._positions) else next(reversed(earlier), None)
+        )
 
     def _enter(self, phase: Enter) -> None:
         self._services.lifecycle.override_mode(phase.mode or self._condition_mode)
@@ -305,9 +320,9 @@ class Visit:
         if reply and speech.spoken:
             self._services.lifecycle.instructions.spend(reply.briefing.steering)
             self._tell_of_abridgement(event.pages)
-        wishes = reply.wishes if reply and turn.text is None and speech.completed else set()
+        wishes = reply.wishes if reply and speech.completed else set()
         is_answered = event.outcome in ("spoken", "interrupted") or "next" in wishes
-        if "goodbye" in wishes and self._is_at_desk:
+        if "goodbye" in wishes and self._is_at_desk and turn.text is None:
             self.close("goodbye", None)
         elif is_answered and turn.words and turn.kind in ("answer", "operator") and not self.ending:
             spoke_at = self.elapsed - (now() - turn.words[-1].ended)
@@ -365,7 +380,7 @@ class Visit:
         self._services.bus.publish(TimelineChanged(self.id, entry, replaced))
         may_ask = not (self.ending or lifecycle.paused or lifecycle.mode == "manual")
         if may_ask and self.settings.model.sees_ahead and not isinstance(entry, Heard):
-            prompt = self._memory.prompts.build(self._brief().briefing)
+            prompt = self._memory.prompts.build(self._brief(Thought()).briefing)
             self.profile.model.warm(Request(prompt.messages, visit=self.id))
 
     def _documents(self, sources: Iterable[str]) -> list[Document]:
@@ -394,7 +409,7 @@ class Visit:
             stranger_speaking=services.transcripts.stranger_speaking(now()),
         )
 
-    def _brief(self) -> Brief:
+    def _brief(self, thought: Thought) -> Brief:
         services, instructions = self._services, self._services.lifecycle.instructions
         gestures = services.playback.abilities.gestures - _LASTING_GESTURES
         wishes: list[Action] = ["recall", "closer"] if self._memory.uses_vision else []
@@ -403,7 +418,7 @@ class Visit:
             *services.hours.describe(local_time()),
             services.presence.describe(),
             *instructions.readings(now()),
-            *self.progress.guidance(self.elapsed),
+            *self.progress.guidance(self.elapsed, answering=not thought.cue),
         )
         briefing = Briefing(
             self.language.name,

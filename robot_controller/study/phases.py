@@ -112,10 +112,12 @@ class Progress:
         enter, *lines = self._go_to(self._place_of(self._resume_at), 0.0, afresh=True)
         return [enter, *opening, *lines]
 
-    def guidance(self, at: float) -> tuple[str, ...]:
+    def guidance(self, at: float, *, answering: bool = True) -> tuple[str, ...]:
         """What the model must know for its next answer. Asking changes nothing."""
         prompts = (self._study.prompt, self._stop.phase.prompt if self._stop else None)
         notes = [self.fill(prompt) for prompt in prompts if prompt]
+        if not answering:  # it speaks unasked, so no turn is counted and no line follows
+            return tuple(notes)
         following = self._following(at, turns=1)
         then = self._handover(following)
         if self._is_spent(at, turns=1):

@@ -15,6 +15,8 @@ from robot_controller.text import respelling
 from robot_controller.text.endings import Endings
 from robot_controller.text.words import words_of
 
+_LONGEST_REQUEST = 8
+
 
 @dataclass(frozen=True)
 class Language:
@@ -35,6 +37,7 @@ class Language:
     farewell: str
     backchannels: frozenset[str]
     goodbyes: frozenset[tuple[str, ...]]
+    repeat_requests: frozenset[tuple[str, ...]]
     endings: Endings
     file_words: FileWords
 
@@ -71,6 +74,7 @@ class Language:
             change_subject=values["change_subject"],
             farewell=values["farewell"],
             goodbyes=phrases("goodbyes"),
+            repeat_requests=phrases("repeat_requests"),
             endings=Endings(
                 unfinished_words=word_set("unfinished_words"),
                 prepositions=word_set("prepositions"),
@@ -86,6 +90,10 @@ class Language:
 
     def is_backchannel(self, text: str) -> bool:
         return self.backchannels.issuperset(words_of(text))
+
+    def asks_for_repeat(self, text: str) -> bool:
+        """Whether that is all that it does."""
+        return len(words_of(text)) <= _LONGEST_REQUEST and holds_phrase(text, self.repeat_requests)
 
     def is_goodbye(self, text: str) -> bool:
         return holds_phrase(text, self.goodbyes)

@@ -9,12 +9,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-import platformdirs
 from yarl import URL
 
 from robot_controller.config.base import read_text_file
 from robot_controller.config.web import TOKEN, WebSettings
 from robot_controller.errors import UsageError
+from robot_controller.records.disks import state_folder
 
 
 class Link:
@@ -62,11 +62,5 @@ class Link:
 
 
 def _file_for(settings: WebSettings) -> Path:
-    of_systemd = os.environ.get("STATE_DIRECTORY") or os.environ.get("RUNTIME_DIRECTORY")
-    folder = (
-        Path(of_systemd.split(os.pathsep)[0])
-        if of_systemd
-        else platformdirs.user_state_path("robot-controller", appauthor=False)
-    )
     address = re.sub(r"[^\w.]", "-", f"{settings.host}:{settings.port}")
-    return folder / f"console-{address}.txt"
+    return state_folder() / f"console-{address}.txt"
