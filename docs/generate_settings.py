@@ -66,7 +66,12 @@ def page():
     lines, own = [INTRODUCTION.rstrip()], docstrings(Settings)
     for name, field in Settings.model_fields.items():
         section = section_in(field.annotation)
-        lines += ["", f"## `[{TITLES.get(name, name)}]`", "", own.get(name) or inspect.getdoc(section)]
+        lines += [
+            "",
+            f"## `[{TITLES.get(name, name)}]`",
+            "",
+            own.get(name) or inspect.getdoc(section),
+        ]
         if section is Condition:
             lines += ["", ", ".join(f"`{key}`" for key in section.model_fields)]
         elif name not in own or name in TITLES:

@@ -7,19 +7,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-import platformdirs
+from robot_controller.state import state_folder
 
 
 class _Place(NamedTuple):
     mount: str
     identity: str
-
-
-def state_folder() -> Path:
-    """Where this user or service keeps what it knows of this computer."""
-    if of_systemd := os.environ.get("STATE_DIRECTORY") or os.environ.get("RUNTIME_DIRECTORY"):
-        return Path(of_systemd.split(os.pathsep)[0])
-    return platformdirs.user_state_path("robot-controller", appauthor=False)
 
 
 def disk_is_away(root: Path) -> bool:

@@ -14,7 +14,7 @@ from yarl import URL
 from robot_controller.config.base import read_text_file
 from robot_controller.config.web import TOKEN, WebSettings
 from robot_controller.errors import UsageError
-from robot_controller.records.disks import state_folder
+from robot_controller.state import state_folder
 
 
 class Link:
