@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import BaseModel, FiniteFloat, NonNegativeInt
@@ -85,8 +86,14 @@ class _Saved(BaseModel):
 class Budget:
     """What all the models have spent. With a `file`, and `run` running, it outlasts the process."""
 
-    def __init__(self, settings: BudgetSettings, file: Path | None = None) -> None:
-        self._file = file
+    def __init__(
+        self,
+        settings: BudgetSettings,
+        file: Path | None = None,
+        make_folder: Callable[[Path], None] = lambda folder: folder.mkdir(0o700, True, True),
+    ) -> None:
+        """`make_folder` is given the file's folder before each save, and may raise `OSError`."""
+        self._file, self._make_folder = file, make_folder
         self._day = _Window(24 * 60)
         self._caps = (
             ("tokens_per_day", settings.tokens_per_day, self._day),
@@ -136,7 +143,7 @@ class Budget:
         self._unsaved.clear()
         spent = self._day.by_age()
         try:
-            await in_daemon_thread(lambda: _write(file, spent))
+            await in_daemon_thread(lambda: _write(file, spent, self._make_folder))
         except asyncio.CancelledError:
             self._unsaved.set()
             raise
@@ -161,11 +168,11 @@ def _load(file: Path) -> list[tuple[int, int]]:
     return [(age + away, tokens) for age, tokens in saved.tokens_by_age]
 
 
-def _write(file: Path, spent: list[tuple[int, int]]) -> None:
+def _write(file: Path, spent: list[tuple[int, int]], make_folder: Callable[[Path], None]) -> None:
     text = _Saved(at=_Moment.present(), tokens_by_age=spent).model_dump_json()
     partial = file.with_name(f"{file.name}.new")
     with _writing:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(file.parent)
         with partial.open("w") as stream:
             stream.write(text)
             stream.flush()
