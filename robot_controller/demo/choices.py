@@ -14,7 +14,7 @@ from robot_controller.config.web import WebSettings
 
 S = TypeVar("S", bound=Section)
 
-_NAMING_A_MODEL = {"provider", "name", "base_url", "api_key", "api_key_file"}
+_NAMING_A_MODEL = {"provider", "name", "speech", "base_url", "api_key", "api_key_file"}
 
 
 def wants_browser() -> bool:

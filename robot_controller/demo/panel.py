@@ -6,6 +6,7 @@ import contextlib
 from pathlib import Path
 
 from aiohttp import web
+from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from robot_controller.concurrency import wait_at_most
 from robot_controller.control.web.orders import read_body
@@ -20,13 +21,31 @@ STATIC = Path(__file__).with_name("static")
 _MAX_FRAME_BYTES = 700_000
 _FIRST_FRAME_WAIT = 2.0
 RELOAD_SECONDS = 5.0
+_SPEECH_RATE = 24000
+_MAX_SPEECH_BYTES = 3_000_000
+"""About 45 seconds."""
+_ECHO_WAIT = 0.4
+
+
+class _Speech(BaseModel):
+    """What the real microphone picked up, and the words that the browser made of it."""
+
+    text: str = Field(max_length=2000)
+    pcm: Base64Bytes
 
 
 class Panel:
     def __init__(
-        self, furhat: SimulatedFurhat, bus: EventBus, lens: Lens, *, in_browser: bool
+        self,
+        furhat: SimulatedFurhat,
+        bus: EventBus,
+        lens: Lens,
+        *,
+        in_browser: bool,
+        wants_sound: bool,
     ) -> None:
-        """`in_browser`: the visitor comes and goes with the page."""
+        """`in_browser`: the visitor comes and goes with the page. `wants_sound`: a model hears."""
+        self._wants_sound = wants_sound
         self._furhat = furhat
         self._bus = bus
         self._lens = lens
@@ -40,6 +59,7 @@ class Panel:
         routes = [
             web.get("/demo/actions", self._actions),
             web.post("/demo/frame", self._frame),
+            web.post("/demo/speech", self._speech),
             web.post("/demo/arrive", self._arrive),
             web.post("/demo/speak-here", self._speak_here),
             files_in(STATIC, "/demo/static"),
@@ -70,7 +90,11 @@ class Panel:
 
     def _so_far(self) -> list[bytes]:
         state = [{"kind": kind, "text": text} for kind, text in self._furhat.state.items()]
-        hello = {"kind": "hello", "wants_webcam": self._lens.wants_webcam}
+        hello = {
+            "kind": "hello",
+            "wants_webcam": self._lens.wants_webcam,
+            "wants_sound": self._wants_sound,
+        }
         return [*map(encode, state), self._speaker(), encode(hello)]
 
     def _speaker(self) -> bytes:
@@ -96,6 +120,19 @@ class Panel:
         if not (jpeg.startswith(b"\xff\xd8\xff") and since.isdecimal()):
             raise web.HTTPBadRequest(text="A frame is a JPEG, with `since` in milliseconds.")
         self._lens.show(jpeg, float(since), still="still" in request.query)
+        return web.Response(status=204)
+
+    async def _speech(self, request: web.Request) -> web.Response:
+        """The simulated robot hears it as any robot would, so only while it listens."""
+        body = await read_body(request, _MAX_SPEECH_BYTES, "That was too long. Say less at a time.")
+        try:
+            speech = _Speech.model_validate_json(body)
+        except ValidationError:
+            raise web.HTTPBadRequest(text="Speech is `text`, and `pcm` in base64.") from None
+        if not self._furhat.awaits_turn:
+            raise web.HTTPConflict(text="The robot was not listening. Speak when it has finished.")
+        await asyncio.sleep(_ECHO_WAIT)
+        await self._furhat.play(speech.pcm, _SPEECH_RATE, speech.text)
         return web.Response(status=204)
 
     async def _arrive(self, _request: web.Request) -> web.Response:

@@ -56,7 +56,13 @@ async def staged(
         )
         controller.parts.append(lens)
         if controller.web:
-            panel = Panel(furhat, controller.events, lens, in_browser=in_browser)
+            panel = Panel(
+                furhat,
+                controller.events,
+                lens,
+                in_browser=in_browser,
+                wants_sound=settings.model.speech,
+            )
             panel.add_to(controller.web)
             controller.parts.append(panel)
         yield controller

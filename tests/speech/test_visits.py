@@ -13,8 +13,8 @@ from robot_controller.memory.entries import Said, SceneNote
 from robot_controller.models.base import ModelError, ToolCall
 from robot_controller.speech.microphone import Microphone, Span
 from tests.support.model_server import ModelServer
-from tests.support.realtime_server import words_in
-from tests.support.rehearsal import REPLY, ScriptedModel
+from tests.support.realtime_server import RealtimeServer, words_in
+from tests.support.rehearsal import REPLY, ScriptedModel, rehearsal
 from tests.support.running import until
 from tests.support.sounding import SoundingRobot, over_sockets, speech_rehearsal
 
@@ -341,3 +341,16 @@ async def test_sound_in_which_a_servers_detector_finds_no_speech_goes_as_text():
         await begin(scene)
         await scene.turn("Yes.", sounds_like=" ")
         assert scene.model.replies[-1].last == "Yes." and scene.turns[0].spoken == REPLY
+
+
+async def test_a_study_compares_it_with_a_text_model():
+    async with RealtimeServer() as server:
+        conditions = {"text": {}, "aloud": {"model": server.settings}}
+        async with rehearsal(None, SoundingRobot(), conditions=conditions) as scene:
+            for participant, condition in (("P1", "text"), ("P2", "aloud")):
+                await begin(scene, participant=participant, condition=condition)
+                assert bool(scene.robot.streaming) == (condition == "aloud")
+                await scene.turn(QUESTION)
+            assert [turn.model for turn in scene.turns] == ["scripted", "gpt-realtime-2.1"]
+            assert [turn.spoken for turn in scene.turns] == [REPLY, REPLY]
+            assert scene.robot.did("played") == [REPLY]

@@ -3,7 +3,7 @@ import { post } from "../../static/api.js";
 import { $ } from "../../static/dom.js";
 import { follow } from "../../static/socket.js";
 import { startCamera } from "./camera.js";
-import "./dictation.js";
+import { sendSound } from "./dictation.js";
 import * as face from "./face.js";
 import * as voice from "./voice.js";
 
@@ -13,7 +13,8 @@ let cameraTried = null;
 let sentence = "";
 
 const ACTIONS = {
-  async hello({ wants_webcam }) {
+  async hello({ wants_webcam, wants_sound }) {
+    sendSound(wants_sound);
     // The visitor steps up once there is something to see, so the greeting can remark on it.
     await (cameraTried ??= startCamera(wants_webcam));
     post("demo/arrive");
