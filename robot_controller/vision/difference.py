@@ -159,7 +159,7 @@ def _is_a_hand(thing: Thing, without: Colours) -> bool:
     is_skin = 15 < math.degrees(math.atan2(b, a)) < 72 and 5 < math.hypot(a, b) < 40
     if thing.size > LARGEST_HANDS or not is_skin:
         return False
-    alike = np.linalg.norm((without - thing.colour) * [0.4, 1, 1], axis=2) < VISIBLE
+    alike = np.linalg.norm(without - thing.colour, axis=2) < VISIBLE
     return bool(alike.mean() > SMALLEST_THING / 2)
 
 

@@ -152,7 +152,8 @@ class ByChange:
         # What was put down is forgotten, so that it is news when it is held up again.
         while choice.back_to and self._scenes[-1] is not choice.back_to:
             self._scenes.pop()
-        self._scenes[-1].grid = view.grid
+        # A refresh may hold a thing too new to have been noticed, which must not become scenery.
+        self._scenes[-1].grid = (self._recent[0] if choice.reason == "refresh" else view).grid
 
     def _has_news(self) -> bool:
         shown = self._kept.passing if self._kept else ()

@@ -180,6 +180,17 @@ def test_a_look_refreshes_only_an_old_keyframe_that_looks_different():
     assert [watcher.look(refresh=False), watcher.look(), watcher.look()] == [None, "refresh", None]
 
 
+def test_a_thing_that_a_refresh_happened_to_catch_is_still_noticed():
+    watcher = Watcher()
+    watcher.show([PERSON] * 20)
+    speck = hold_up(PERSON, Thing(RED.colour, 0.2, 0.4, area=0.006))
+    watcher.show([speck])
+    assert watcher.look() == "refresh"
+    assert watcher.reasons([hold_up(PERSON, Thing(RED.colour, 0.2, 0.4, area=0.011))] * 5) == [
+        "change"
+    ]
+
+
 def test_the_clock_takes_frames_whatever_they_show():
     watcher = Watcher(selector=ByClock(2))
     assert watcher.show([ROOM] * 45) == [("clock", 19), ("clock", 39)]
