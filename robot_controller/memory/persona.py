@@ -100,11 +100,6 @@ def _own_words(settings: PersonaSettings) -> str | None:
         raise UsageError(
             f"The persona in {where} is empty. Write one, or remove it to use the built-in one."
         )
-    if text.lstrip().startswith(("{\\rtf", "%PDF-")):
-        raise UsageError(
-            f"The persona in {where} is formatted (RTF or PDF). Save it as plain text; "
-            "in TextEdit, choose Format > Make Plain Text."
-        )
     return text.strip()
 
 
