@@ -6,6 +6,7 @@ from collections import deque
 from dataclasses import replace
 
 from robot_controller.dialogue.drafting import Drafting
+from robot_controller.dialogue.repair import Repair
 from robot_controller.dialogue.turn import (
     Action,
     Drop,
@@ -22,7 +23,6 @@ from robot_controller.dialogue.turn import (
     Words,
 )
 from robot_controller.errors import CommandError
-from robot_controller.text.endings import is_question
 
 NOISE = 1.5
 """Seconds for which a voice without words holds the robot back."""
@@ -37,6 +37,7 @@ SECOND_THOUGHTS = 0.95
 """Seconds in which a visitor can take their words back, before a tool or a sound commits them."""
 _AT_ONCE = 0.05
 TALKING_ON = 0.5
+"""A voice this soon after a line that cut into a sentence is the rest of that sentence."""
 LAST_WORDS = 1.5
 """A "yes" this near the end of a question answers it."""
 
@@ -59,17 +60,16 @@ class TurnTaking:
         self._closed = False
         self._waiting: deque[Turn] = deque()
         self._left_to_wizard: Turn | None = None
-        self._reprompt: Turn | None = None
-        self._question: Turn | None = None
-        """The protocol's, until it has been answered or asked again."""
-        self._may_pardon = True
+        self._repair = Repair()
         self._robot_finished_at = self._line_at = -math.inf
         """Words that began before the protocol's last line are no answer to it."""
         self._cut_in = False
         self.current: Turn | None = None
-        self.asked_at = -math.inf
-        """When the robot finished a question that is still unanswered."""
         self.deadline: float | None = None
+
+    @property
+    def asked_at(self) -> float:
+        return self._repair.asked_at
 
     @property
     def has_words(self) -> bool:
@@ -110,8 +110,8 @@ class TurnTaking:
         if words:
             is_answer = words.wants_answer and (words.began or now) >= self._line_at
             is_answer = is_answer and self._takes_floor(words.text)
-            if is_answer and self._question and self._asks_to_hear_it_again(words.text):
-                self.repeat(self._question, now)
+            if is_answer and self._repair.question and self._asks_to_hear_it_again(words.text):
+                self.repeat(self._repair.question, now)
                 is_answer = False
             self._add(words, is_answer)
         last = self._words[-1] if self._words else None
@@ -133,8 +133,7 @@ class TurnTaking:
         self._add(words, wants_answer=True)
 
     def not_understood(self, now: float) -> None:
-        if self._may_pardon and not self.busy:
-            self._may_pardon = False
+        if not self.busy and self._repair.take_pardon():
             self.offer(Turn("repair", now, self._rules.language.pardon))
 
     # What the operator and the protocol do
@@ -150,7 +149,7 @@ class TurnTaking:
         else:
             self._waiting.append(turn)
         if turn.kind == "line":
-            self._question = turn if turn.asks_protocols_question else None
+            self._repair.line_queued(turn)
 
     def repeat(self, line: Turn, now: float) -> None:
         """Say it again before anything else, since it was cut short."""
@@ -177,7 +176,7 @@ class TurnTaking:
         """Drop all that was to be said, and leave unanswered what has been heard."""
         self._waiting.clear()
         self._fall_silent(now)
-        self._hold_to_question(now)
+        self._repair.hold_to_question(now)
 
     def close(self) -> None:
         """Answer nothing more. Lines are still spoken."""
@@ -205,7 +204,7 @@ class TurnTaking:
             self._waiting = deque(each for each in self._waiting if each.kind == "line")
             self._fall_silent(now)
         elif before.paused and not rules.paused:
-            self._hold_to_question(now)
+            self._repair.hold_to_question(now)
         elif rules.mode != before.mode and turn and not turn.is_chosen:
             if rules.mode == "automatic":
                 if turn.stage == "approval":
@@ -232,11 +231,8 @@ class TurnTaking:
             return
         if spoken or turn.stage == "playing":
             self._commit(turn, now)
-        if spoken and (turn.kind == "operator" or turn.cue == "reprompt" or turn.words):
-            self._question = None
-        if turn.stage == "playing" and (is_question(spoken) or turn.asks_protocols_question):
-            self._await_answer(turn, now)
-        self._hold_to_question(now)
+        if self._repair.robot_finished(turn, spoken, now):
+            self._take_last_words_as_answer(now)
         if turn.kind == "line" and self._cut_in:  # so the rest of their sentence may follow
             self._line_at = now + TALKING_ON
         self._robot_finished_at = now
@@ -269,13 +265,17 @@ class TurnTaking:
                 self._begin(turn, now)
         elif self._words and is_quiet and not (turn and turn.kind == "line"):
             self._end_visitors_turn(now)
-        elif self._reprompt and is_quiet and self._is_due(self._reprompt.asked_at, now):
-            if rules.unheard_speech:
-                return
-            reprompt, self._reprompt = self._reprompt, None
-            if rules.reprompts and rules.mode == "automatic":
-                self.offer(reprompt)
-                self._choose(now)
+        elif is_quiet and self._is_reprompt_due(now):
+            self.offer(self._repair.take_reprompt(now))
+            self._choose(now)
+
+    def _is_reprompt_due(self, now: float) -> bool:
+        rules, since = self._rules, self._repair.waiting_since
+        if not (rules.reprompts and rules.mode == "automatic"):
+            self._repair.cancel()
+        elif since is not None and not rules.unheard_speech:
+            return self._is_due(since + rules.settings.reprompt_after, now)
+        return False
 
     def _goes_first(self, turn: Turn, is_quiet: bool, now: float) -> bool:
         rules = self._rules
@@ -302,7 +302,8 @@ class TurnTaking:
             self._choose(now)
 
     def _begin(self, turn: Turn, now: float) -> None:
-        self.current, self._reprompt, turn.asked_at = turn, None, now
+        self._repair.cancel()
+        self.current, turn.asked_at = turn, now
         turn.words = list(self._words)
         turn.follows_on = turn.kind == "line" and now - self._robot_finished_at < _AT_ONCE
         if turn.kind == "line":
@@ -380,26 +381,13 @@ class TurnTaking:
     def _add(self, words: Words, wants_answer: bool) -> None:
         wants_answer &= not (self._closed or self._rules.paused)
         self._words.append(replace(words, wants_answer=wants_answer))
-        self._reprompt = None if wants_answer else self._reprompt
-        self.asked_at = -math.inf
-        self._may_pardon, self._noises = True, 0
+        self._repair.words_heard(as_answer=wants_answer)
+        self._noises = 0
 
-    def _await_answer(self, turn: Turn, now: float) -> None:
+    def _take_last_words_as_answer(self, now: float) -> None:
         last = self._words[-1] if self._words and not self._closed else None
         if last and last.ended > now - LAST_WORDS and (last.began or now) >= self._line_at:
             self._words[-1] = replace(last, wants_answer=True)
-        self.asked_at = now
-        if turn.kind != "repair":
-            self._ask_again(turn.text if turn.kind == "line" else None, now)
-
-    def _hold_to_question(self, now: float) -> None:
-        """Whatever came between, the protocol's question still wants its answer."""
-        if self._question:
-            self._ask_again(self._question.text, now)
-
-    def _ask_again(self, text: str | None, now: float) -> None:
-        due = now + self._rules.settings.reprompt_after
-        self._reprompt = Turn("repair", due, text, cue="reprompt")
 
     def _asks_to_hear_it_again(self, text: str) -> bool:
         rules = self._rules
@@ -443,7 +431,7 @@ class TurnTaking:
         self._end(turn)
 
     def _fall_silent(self, now: float) -> None:
-        self._reprompt = None
+        self._repair.cancel()
         if turn := self.current:
             if turn.stage == "approval":
                 turn.decision = "discarded"

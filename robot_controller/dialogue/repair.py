@@ -1,0 +1,56 @@
+"""Keeps track, without I/O, of what the robot has asked and may ask again."""
+
+import math
+
+from robot_controller.dialogue.turn import Turn
+from robot_controller.text.endings import is_question
+
+
+class Repair:
+    """Allows one re-prompt for a question, and one "Pardon?" until words are heard again."""
+
+    def __init__(self) -> None:
+        self.question: Turn | None = None
+        """The protocol's, until it has been answered or asked again."""
+        self.asked_at = -math.inf
+        """When the robot finished a question that is still unanswered."""
+        self.waiting_since: float | None = None
+        """Set while a re-prompt is owed."""
+        self._text: str | None = None
+        self._may_pardon = True
+
+    def line_queued(self, line: Turn) -> None:
+        self.question = line if line.asks_protocols_question else None
+
+    def robot_finished(self, turn: Turn, spoken: str, now: float) -> bool:
+        """Returns whether it has just asked something."""
+        if spoken and (turn.kind == "operator" or turn.cue == "reprompt" or turn.words):
+            self.question = None
+        asks = turn.stage == "playing" and (is_question(spoken) or turn.asks_protocols_question)
+        if asks:
+            self.asked_at = now
+        if asks and turn.kind != "repair":
+            self.waiting_since, self._text = now, turn.text if turn.kind == "line" else None
+        self.hold_to_question(now)
+        return asks
+
+    def hold_to_question(self, now: float) -> None:
+        """Whatever came between, the protocol's question still wants its answer."""
+        if self.question:
+            self.waiting_since, self._text = now, self.question.text
+
+    def words_heard(self, *, as_answer: bool) -> None:
+        self.asked_at, self._may_pardon = -math.inf, True
+        if as_answer:
+            self.cancel()
+
+    def cancel(self) -> None:
+        self.waiting_since = None
+
+    def take_reprompt(self, now: float) -> Turn:
+        self.cancel()
+        return Turn("repair", now, self._text, cue="reprompt")
+
+    def take_pardon(self) -> bool:
+        may, self._may_pardon = self._may_pardon, False
+        return may
