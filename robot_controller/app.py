@@ -22,6 +22,7 @@ from robot_controller.events import EventBus, Notice, Origin
 from robot_controller.models.base import Model
 from robot_controller.models.budget import Budget
 from robot_controller.profiles import Profiles
+from robot_controller.records.folder import Folder
 from robot_controller.records.recorder import Recorder
 from robot_controller.records.standing import StandingFile
 from robot_controller.robots.base import Robot
@@ -81,7 +82,9 @@ class Controller:
             settings.camera, robot, bus, sees_ahead=settings.model.sees_ahead, camera=camera
         )
         standing = StandingFile(settings, bus)
-        budget = Budget(settings.budget, standing.budget_path)
+        budget = Budget(
+            settings.budget, standing.budget_path, Folder(settings.records.dir.absolute()).make
+        )
         self._toolbox = Toolbox(settings.tools, tools, bus)
         self._profiles = profiles = Profiles(settings, bus, budget, self._toolbox, model)
         self._loader = Loader(settings.attachments)

@@ -58,6 +58,7 @@ class Instructions:
         readings = {k: r for k, r in self._readings.items() if k != key and r.expires > now}
         if len(readings) >= MAX_READINGS:
             raise CommandError(f"{MAX_READINGS} notes with a key or an expiry already stand.")
+        lasting |= key in self._readings and self._readings[key].lasting
         line = f"{note.key}: {note.text}" if note.key else note.text
         expires = now + (note.seconds or math.inf)
         self._readings = readings | {key: _Reading(line, expires, lasting and bool(note.key))}

@@ -182,7 +182,11 @@ class Presence:
         if distances:
             if party.said_goodbye and speaker in strangers:
                 return True
-            return any(track.person.distance < min(distances) - _BESIDE for track in strangers)
+            # One who only crosses in front, or a child who steps forward, has not taken over.
+            in_front = [t for t in strangers if t.person.distance < min(distances) - _BESIDE]
+            if voice:
+                return bool(in_front) and speaker not in party.members
+            return any(now - track.moved_at >= _JOINING for track in in_front)
         if party.said_goodbye:
             return bool(others)
         return any(

@@ -83,7 +83,7 @@ class Transcripts:
         """A new stretch begins. Returns the one before, if its final has not come."""
         last = self.close() if self._partial else None
         self._reports_voice = True
-        self._is_foreign &= last is not None
+        self._is_foreign &= now - self._changed_at < LOST_FINAL  # a new listen, but the same voice
         self._began, self._changed_at = now, now
         return last
 
