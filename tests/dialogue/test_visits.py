@@ -116,6 +116,7 @@ async def test_nothing_reaches_the_next_visit_even_with_a_summary_in_flight():
 
 async def newcomer_is_greeted_afresh(scene, **others):
     scene.robot.see_people(newcomer=1.0, **others)
+    await asyncio.sleep(3 * bool(others))  # in front of someone else, they may only be crossing
     await scene.settle()
     return scene.turns[-1].kind == "greeting" and "walrus" not in scene.shown().text
 
