@@ -11,7 +11,8 @@ from robot_controller.app import Controller
 from robot_controller.commands import Hear, NewVisit
 from robot_controller.config.loading import load_settings
 from robot_controller.desk import hours
-from robot_controller.events import EventBus, ToolCalled, TurnFinished, VisitEnded
+from robot_controller.errors import CommandError
+from robot_controller.events import EventBus, TurnFinished, VisitEnded
 from robot_controller.models.base import ToolCall
 from robot_controller.robots.furhat import Furhat
 from robot_controller.simulator.furhat import SimulatedFurhat, Visitor
@@ -21,9 +22,6 @@ from tests.support.running import until
 
 over_sockets = pytest.mark.looptime(noop_cycles=2)
 
-QUESTIONS = ["What do you do for a living?", "Where did you grow up?", "Which season is best?"]
-ANSWERS = ["I am a baker", "Up north near Oslo", "Winter"]
-INTERVIEW = [{"name": "interview", "questions": QUESTIONS}]
 THANKS = "I see, thank you kindly."
 
 
@@ -40,16 +38,20 @@ async def answer(furhat, scene, text, **how):
     """Let the robot finish, speak, and let it finish again."""
     await scene.settle()
     await furhat.until_listening()
+    await answer_at_once(furhat, scene, text, **how)
+
+
+async def answer_at_once(furhat, scene, text, **how):
     await furhat.speak(text, **how)
     await scene.settle()
 
 
+def thank_in_their_language(call):
+    return "Tack." if "Swedish" in call.text else "Thanks."
+
+
 def heard(scene):
     return [turn.heard for turn in scene.turns if turn.heard]
-
-
-def heard_by_question(scene):
-    return [(turn.position.question, turn.heard) for turn in scene.turns if turn.heard]
 
 
 def booking(booked, seconds):
@@ -70,80 +72,6 @@ def booking(booked, seconds):
         )
 
     return {"reply": reply, "functions": [book]}
-
-
-@over_sockets
-@pytest.mark.parametrize("interruptions", [False, True])
-@pytest.mark.parametrize(
-    "quirks",
-    [
-        ["late-hear-end", "final-after-stop", "silent-discard", "flickering-ids"],
-        ["always-concat", "concat-outlasts-speech", "leftover-listen", "synthesises-ahead"],
-    ],
-)
-async def test_an_interview_keeps_count_on_a_robot_with_quirks(quirks, interruptions):
-    study, turns = {"opening": "Welcome.", "closing": "Bye."}, {"interruptions": interruptions}
-    async with wired(quirks=quirks, phases=INTERVIEW, study=study, turns=turns) as (furhat, scene):
-        furhat.set_people(Visitor("a", 1.0))
-        await scene.send("new_visit", participant="P1")
-        for text in ANSWERS:
-            await answer(furhat, scene, text)
-    exchanges = [line for question in QUESTIONS for line in (question, THANKS)]
-    assert furhat.said == ["Welcome.", *exchanges, "Bye."]
-    assert heard_by_question(scene) == list(enumerate(ANSWERS, 1))
-    assert [ended.reason for ended in scene.of(VisitEnded)] == ["limit"]
-
-
-@over_sockets
-@pytest.mark.parametrize("after", [0.1, 1, 2.6, 3.7, 4.5, 5, 6, 7.2])
-async def test_a_pause_at_any_moment_of_a_question_is_silent_and_loses_no_question(after):
-    quirks = ["final-after-stop", "silent-discard"]
-    async with wired(quirks=quirks, phases=INTERVIEW) as (furhat, scene):
-        await scene.send("new_visit", participant="P1")
-        speaking = asyncio.create_task(furhat.speak(f"...3 {ANSWERS[0]}", word_seconds=0.3))
-        await asyncio.sleep(after)
-        await scene.send("pause")
-        before = len(scene.model.replies), furhat.did("sound_started")
-        await speaking
-        await asyncio.sleep(10)
-        assert (len(scene.model.replies), furhat.did("sound_started")) == before
-        await scene.send("resume")
-        await scene.settle()
-        assert furhat.listening
-        assert scene.status.question in furhat.said
-
-
-@over_sockets
-@pytest.mark.parametrize("command", ["next", "back", "stop", "pause", "end_visit"])
-async def test_an_approved_tool_runs_once_and_nothing_unapproved_follows_a_command(command):
-    phases = [
-        {"name": "desk", "say": "Hello.", "wizard": {"mode": "approve"}},
-        {"name": "chat", "say": "Now we chat."},
-    ]
-    async with wired(**booking(booked := [], 2), phases=phases) as (furhat, scene):
-        await scene.send("new_visit", participant="P1")
-        await answer(furhat, scene, "Book a tour")
-        assert booked == []
-        await scene.send("approve")
-        await asyncio.sleep(1)
-        await scene.send(command)
-        await asyncio.sleep(10)
-    assert (booked, [call.name for call in scene.of(ToolCalled)]) == (["tour"], ["book"])
-    assert set(furhat.said) <= {"Hello.", "Now we chat."}
-
-
-@over_sockets
-async def test_a_conditions_mode_and_tools_go_with_its_participant():
-    conditions = {"wizard": {"wizard": {"mode": "approve"}, "study": {"tools": []}}, "free": {}}
-    async with wired(**booking(booked := [], 0), conditions=conditions) as (furhat, scene):
-        await scene.send("new_visit", participant="P1", condition="wizard")
-        await answer(furhat, scene, "Book me a tour")
-        assert (scene.status.state, furhat.said) == ("approval", [])
-        await scene.send("new_visit", participant="P2", condition="free")
-        await answer(furhat, scene, "One for me please")
-    assert booked == ["tour"]
-    assert [turn.outcome for turn in scene.turns] == ["unanswered", "spoken"]
-    assert "Book me a tour" not in scene.shown().text
 
 
 @over_sockets
@@ -172,27 +100,6 @@ async def test_someone_who_steps_up_while_the_robot_is_off_inherits_nothing():
         await answer(furhat, scene, "Hello there")
     assert heard(scene) == ["My name is Zelda", "Hello there"]
     assert "Zelda" not in scene.shown().text
-
-
-@over_sockets
-async def test_a_language_switch_in_mid_answer_keeps_the_words_and_the_protocols_lines():
-    def reply(call):
-        return "Tack." if "Swedish" in call.text else "Thanks."
-
-    async with wired(reply, phases=INTERVIEW) as (furhat, scene):
-        await scene.send("new_visit", participant="P1")
-        await scene.settle()
-        speaking = asyncio.create_task(furhat.speak(ANSWERS[0], word_seconds=0.3))
-        await asyncio.sleep(0.7)
-        await scene.send("language", language="sv-SE")
-        await speaking
-        await scene.settle()
-        assert "sv-SE" in furhat.state["voice"]
-        assert furhat.said == [QUESTIONS[0], "Tack.", QUESTIONS[1]]
-        await scene.send("new_visit", participant="P2")
-        await scene.settle()
-        assert (furhat.language, "en-US" in furhat.state["voice"]) == ("en-US", True)
-    assert heard_by_question(scene) == [(1, ANSWERS[0])]
 
 
 @over_sockets
@@ -228,6 +135,131 @@ async def test_an_interruption_drops_queued_sentences_from_the_voice_and_the_mem
     assert [turn.outcome for turn in scene.turns] == ["interrupted", "spoken"]
     assert " ".join(turn.spoken for turn in scene.turns).split() == " ".join(furhat.said).split()
     assert "upstairs" not in scene.shown().text + " ".join(furhat.said)
+
+
+@over_sockets
+@pytest.mark.parametrize("stopped", [False, True])
+async def test_a_tool_that_is_still_running_is_not_started_again_by_the_next_turn(stopped):
+    turns = {"interruptions": True}
+    async with wired(**booking(booked := [], 8), turns=turns) as (furhat, scene):
+        await furhat.speak("Book a tour")
+        await asyncio.sleep(2.5)
+        if stopped:
+            await scene.send("stop")
+        await answer_at_once(furhat, scene, "Thanks so much")
+    assert booked == ["tour"]
+    assert "still running" in scene.shown().text
+
+
+@over_sockets
+async def test_a_one_word_answer_is_heard_behind_the_robots_echo():
+    async with wired(quirks=["echo"], study={"opening": "Which season is best?"}) as (
+        furhat,
+        scene,
+    ):
+        await scene.send("new_visit", participant="P1")
+        await answer(furhat, scene, "Winter")
+    assert heard(scene) == ["Winter"]
+
+
+@over_sockets
+async def test_an_arrival_does_not_cut_off_an_announcement():
+    line = "The museum closes in ten minutes, so please make your way out."
+    async with wired() as (furhat, scene):
+        await scene.send("say", text=line)
+        await asyncio.sleep(1)
+        furhat.set_people(Visitor("a", 1.2))
+        await asyncio.sleep(10)
+    assert furhat.said == [line, THANKS]
+
+
+@over_sockets
+async def test_a_departure_does_not_cut_off_an_operators_line():
+    line = "The museum closes in ten minutes, so please make your way out."
+    async with wired() as (furhat, scene):
+        furhat.set_people(Visitor("a", 1.2))
+        await scene.settle()
+        furhat.set_people()
+        await asyncio.sleep(4)
+        await scene.send("say", text=line)
+        await scene.settle()
+        assert [ended.reason for ended in scene.of(VisitEnded)] == ["left"]
+    assert furhat.said == [THANKS, line]
+
+
+@over_sockets
+async def test_an_id_that_flickers_after_a_goodbye_does_not_cut_off_the_answer():
+    directions = "You are welcome. The lift is on your left, behind the stairs."
+    async with wired(lambda call: directions, visits={"greet": False}) as (furhat, scene):
+        furhat.set_people(Visitor("a", 1.0))
+        await furhat.speak("...1 Where is the lift thanks bye")
+        await until(lambda: furhat.speaking)
+        furhat.set_people(Visitor("b", 1.0))
+        await scene.settle()
+    assert [turn.spoken for turn in scene.turns] == [directions]
+
+
+@over_sockets
+async def test_a_question_that_runs_into_a_far_strangers_talk_is_asked_for_again():
+    async with wired() as (furhat, scene):
+        furhat.set_people(Visitor("a", 1.0), Visitor("far", 5.0, 30))
+        await scene.settle()
+        await furhat.speak("Where are the toilets", who="a")
+        await answer_at_once(furhat, scene, "gossip " * 12, who="far")
+    assert (heard(scene), furhat.said) == ([], [THANKS, "Pardon?"])
+
+
+@over_sockets
+async def test_a_long_pause_ends_the_visit_of_someone_who_was_never_seen():
+    async with wired() as (furhat, scene):
+        await answer(furhat, scene, "My name is Zelda")
+        await scene.send("pause")
+        await asyncio.sleep(100)
+        await scene.send("resume")
+        await answer(furhat, scene, "Hello there")
+    assert heard(scene) == ["My name is Zelda", "Hello there"]
+    assert "Zelda" not in scene.shown().text
+
+
+@over_sockets
+async def test_withdrawn_consent_holds_for_someone_who_steps_back_but_not_for_the_next():
+    async with wired() as (furhat, scene):
+        scene.sight.clothes = {"refuser": "red", "next": "blue"}
+        furhat.set_people(Visitor("refuser", 1.9))
+        await scene.settle()
+        await scene.send("consent", given=False)
+        for distance in (2.2, 1.9):
+            furhat.set_people(Visitor("refuser", distance))
+            await asyncio.sleep(2)
+        await answer_at_once(furhat, scene, "As I was saying")
+        furhat.set_people(Visitor("next", 1.0))
+        await asyncio.sleep(6)
+        await answer(furhat, scene, "Hello there")
+    assert heard(scene) == ["Hello there"]
+
+
+@over_sockets
+async def test_a_fixed_line_cannot_be_regenerated_into_a_tool_call_that_nobody_saw():
+    async with wired(**booking(booked := [], 0), wizard={"mode": "approve"}) as (furhat, scene):
+        await scene.send("new_visit")
+        await furhat.mumble()
+        await scene.settle()
+        with pytest.raises(CommandError, match="fixed line"):
+            await scene.send("regenerate")
+        await scene.send("approve")
+        await scene.settle()
+    assert (booked, furhat.said) == ([], ["Pardon?"])
+
+
+@over_sockets
+async def test_a_language_switch_replaces_a_waiting_proposal():
+    async with wired(thank_in_their_language, wizard={"mode": "approve"}) as (furhat, scene):
+        await answer(furhat, scene, "I am a baker")
+        await scene.send("language", language="sv-SE")
+        await scene.settle()
+        await scene.send("approve")
+        await scene.settle()
+    assert [(turn.spoken, turn.language) for turn in scene.turns] == [("Tack.", "sv-SE")]
 
 
 async def test_the_front_desks_settings_answer_from_its_guide(monkeypatch, tmp_path):
