@@ -210,6 +210,19 @@ async def test_a_question_that_runs_into_a_far_strangers_talk_is_asked_for_again
 
 
 @over_sockets
+async def test_someone_who_crosses_in_front_of_a_visitor_does_not_end_their_visit():
+    async with wired() as (furhat, scene):
+        furhat.set_people(visitor := Visitor("a", 1.6))
+        await answer(furhat, scene, "I like whales")
+        for angle in (-50, -25, 0, 25, 50):
+            furhat.set_people(visitor, Visitor("passing", 0.9, angle))
+            await asyncio.sleep(0.25)
+        furhat.set_people(visitor)
+        await answer(furhat, scene, "Where are they")
+    assert "I like whales" in scene.shown().text
+
+
+@over_sockets
 async def test_a_long_pause_ends_the_visit_of_someone_who_was_never_seen():
     async with wired() as (furhat, scene):
         await answer(furhat, scene, "My name is Zelda")

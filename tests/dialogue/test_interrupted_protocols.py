@@ -36,6 +36,7 @@ def heard_by_question(scene):
     [
         ["late-hear-end", "final-after-stop", "silent-discard", "flickering-ids"],
         ["always-concat", "concat-outlasts-speech", "leftover-listen", "synthesises-ahead"],
+        ["echo"],
     ],
 )
 async def test_an_interview_keeps_count_on_a_robot_with_quirks(quirks, interruptions):
@@ -160,6 +161,17 @@ async def test_next_just_after_their_last_word_waits_for_the_remote_api_to_repor
     assert heard_by_question(scene) == [(1, ANSWERS[0])]
 
 
+async def test_a_brisk_answer_over_the_remote_api_is_not_dated_before_its_question():
+    async with rehearsal(robot=HonestRobot(realtime=False), phases=INTERVIEW) as scene:
+        await scene.send("new_visit", participant="P1")
+        for words in (["Baker"], ["north"] * 30):
+            await scene.settle()
+            await scene.robot.utter(words, 0.22, 1, len)
+        await scene.settle()
+        assert scene.status.question == QUESTIONS[2]
+    assert [question for question, _ in heard_by_question(scene)] == [1, 2]
+
+
 async def test_a_robot_that_hears_itself_does_not_answer_its_own_questions():
     quirks, study = ["echo", "final-after-stop"], {"opening": "Welcome to the lab."}
     async with wired(quirks=quirks, phases=INTERVIEW, study=study) as (furhat, scene):
@@ -198,11 +210,23 @@ async def test_a_question_still_wants_its_answer_after_a_stop_or_a_pause(after, 
     assert furhat.said.count(QUESTIONS[0]) == before + 1
 
 
-async def test_asking_to_hear_a_question_again_is_no_answer_to_it():
+async def test_a_question_is_not_asked_again_in_the_next_phase():
+    phases = [{"name": "job", "questions": QUESTIONS[:1]}, {"name": "chat"}]
+    async with wired(phases=phases) as (furhat, scene):
+        await scene.send("new_visit", participant="P1")
+        await scene.settle()
+        await scene.send("next")
+        await asyncio.sleep(30)
+    assert furhat.said == [QUESTIONS[0]]
+
+
+@pytest.mark.parametrize(("after", "times"), [(0, 2), (14, 3)])
+async def test_asking_to_hear_a_question_again_is_no_answer_to_it(after, times):
     async with wired(phases=INTERVIEW) as (furhat, scene):
         await scene.send("new_visit", participant="P1")
+        await asyncio.sleep(after)
         await answer(furhat, scene, "Could you repeat that")
-    assert furhat.said == [QUESTIONS[0], QUESTIONS[0]]
+    assert furhat.said == [QUESTIONS[0]] * times
 
 
 async def test_a_model_that_speaks_unasked_is_not_told_that_a_line_follows():
@@ -214,14 +238,16 @@ async def test_a_model_that_speaks_unasked_is_not_told_that_a_line_follows():
     assert told == [False, True]
 
 
-async def test_correcting_a_proposal_keeps_the_models_wish_to_move_on():
+@pytest.mark.parametrize(("edit", "question"), [("Thank you.", 1), ("What do you bake?", 0)])
+async def test_an_edit_keeps_the_models_wish_to_move_on_unless_it_asks_something(edit, question):
     phases = [INTERVIEW[0] | {"follow_ups": 2, "wizard": {"mode": "approve"}}]
     async with wired(lambda call: "[Next] Thank yuo.", phases=phases) as (furhat, scene):
         await scene.send("new_visit", participant="P1")
         await answer(furhat, scene, ANSWERS[0])
-        await scene.send("approve", text="Thank you.")
+        await scene.send("approve", text=edit)
         await scene.settle()
-    assert furhat.said == [QUESTIONS[0], "Thank you.", QUESTIONS[1]]
+        assert scene.status.question == QUESTIONS[question]
+    assert furhat.said[:2] == [QUESTIONS[0], edit]
 
 
 @pytest.mark.parametrize(
@@ -229,6 +255,7 @@ async def test_correcting_a_proposal_keeps_the_models_wish_to_move_on():
     [
         ("approve", None, ["automatic"], "approve", "approve"),
         ("automatic", "approve", ["manual"], None, "manual"),
+        ("approve", "automatic", ["manual", "automatic"], None, "approve"),
     ],
 )
 async def test_a_new_phase_is_no_laxer_than_the_protocol_or_the_operator_asks(
@@ -251,4 +278,14 @@ async def test_a_conditions_own_mode_holds_whatever_was_chosen_for_the_last_part
         await scene.send("new_visit", participant="P1")
         await scene.send("mode", mode="manual")
         await scene.send("new_visit", participant="P2")
+        assert scene.status.mode == "automatic"
+
+
+async def test_leaving_a_conditions_mode_and_going_back_changes_nothing_for_the_next():
+    conditions = {"wizard": {"wizard": {"mode": "approve"}}, "free": {}}
+    async with rehearsal(conditions=conditions) as scene:
+        await scene.send("new_visit", participant="P1", condition="wizard")
+        await scene.send("mode", mode="manual")
+        await scene.send("mode", mode="approve")
+        await scene.send("new_visit", participant="P2", condition="free")
         assert scene.status.mode == "automatic"
