@@ -27,7 +27,8 @@ def main():
     for name, marks in {
         "meant for the robot": day.meant,
         "side talk": day.others,
-        "from far away": day.far,
+        "from far away, during a visit": day.far,
+        "from far away or an empty hall, between visits": day.between,
         "to each other, straight after its question": day.conferring,
     }.items():
         print(f"Answered, {name}: {day.answered(marks)} of {len(marks)}")

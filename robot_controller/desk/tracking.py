@@ -134,7 +134,7 @@ class Tracker:
         pairs = [(track, old) for track in new for old in _candidates(track, lost)]
         pairs.sort(key=lambda pair: apart(pair[0].first_seen, pair[1].person))
         for track, old in pairs:
-            # If fewer have appeared than were lost, one may have stepped into another's place.
+            # If fewer have appeared than were lost, one from behind may have stepped forward.
             rivals = [
                 other
                 for other in lost
@@ -142,6 +142,7 @@ class Tracker:
                 and (other is old or track.appeared_at - other.lost_at <= _TOO_QUICK_TO_SWAP)
                 and apart(other.person, track.first_seen) < 2 * _A_FEW_STEPS
                 and same_clothes(track, other) is not False
+                and (other is old or abs(other.person.distance - old.person.distance) > _A_STEP)
             ]
             crowded = len(rivals) > sum(not each.is_known for each in new)
             if (

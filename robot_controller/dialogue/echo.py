@@ -9,6 +9,8 @@ from robot_controller.text.words import WORD, words_of
 
 _ECHO_DELAY = 0.3
 """A voice reported this soon after a sentence was there before anyone could have reacted."""
+_LONGEST_ECHO = 1.0
+"""A voice that begins during one sentence may be the echo of one that ended this long before."""
 _TELLING_RUN = 3
 
 
@@ -40,8 +42,9 @@ class EchoGuard:
 
     def without_echo(self, text: str, onset: float) -> str:
         """What is left of a transcript whose voice began at `onset`."""
-        if not (said := self._said_since(onset - _ECHO_DELAY)):
+        if not self._said_since(onset - _ECHO_DELAY):
             return text
+        said = self._said_since(onset - _LONGEST_ECHO)
         heard = words_of(text)
         echoed = _echoed(heard, said)
         if heard and len(echoed) == len(heard):

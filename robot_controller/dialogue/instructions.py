@@ -31,8 +31,8 @@ class Instructions:
     language: Language | None = None
     mode: Mode | None = None
     """Set by a condition or a phase, in place of the operator's."""
-    is_mode_chosen: bool = False
-    """The operator has set the mode during this visit."""
+    chosen_mode: Mode | None = None
+    """The last that the operator set during this visit."""
     _readings: dict[str, _Reading] = field(default_factory=dict)
     _early_notes: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=50))
 

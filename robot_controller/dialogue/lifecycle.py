@@ -83,15 +83,18 @@ class Lifecycle:
         self.paused = paused
 
     def set_mode(self, mode: Mode) -> None:
-        """The operator's choice, which stands for later visitors too."""
-        self._mode, self.instructions.mode = mode, None
-        self.instructions.is_mode_chosen = self.stage == "visit"
+        """The operator's choice. In place of a protocol's mode, it goes with the visit."""
+        if self.instructions.mode:
+            self.instructions.mode = mode
+        else:
+            self._mode = mode
+        self.instructions.chosen_mode = mode if self.stage == "visit" else None
 
     def override_mode(self, mode: Mode | None) -> None:
         """Take a condition's or phase's mode, unless the operator chose a stricter one."""
-        strictness = get_args(Mode).index
-        is_laxer = mode is not None and strictness(mode) < strictness(self._mode)
-        self.instructions.mode = None if is_laxer and self.instructions.is_mode_chosen else mode
+        chosen, strictness = self.instructions.chosen_mode, get_args(Mode).index
+        is_stricter = chosen is not None and strictness(chosen) > strictness(mode or self._mode)
+        self.instructions.mode = chosen if is_stricter else mode
 
     def set_language(self, language: Language) -> None:
         if self.stage == "idle":

@@ -11,20 +11,26 @@ class Repair:
 
     def __init__(self) -> None:
         self.question: Turn | None = None
-        """The protocol's, until it has been answered or asked again."""
+        """The protocol's, until it has been answered."""
         self.asked_at = -math.inf
         """When the robot finished a question that is still unanswered."""
         self.waiting_since: float | None = None
         """Set while a re-prompt is owed."""
         self._text: str | None = None
         self._may_pardon = True
+        self._asked_again = False
+
+    def moved_on(self) -> None:
+        self.question, self.waiting_since = None, None
 
     def line_queued(self, line: Turn) -> None:
+        self._asked_again = False
         self.question = line if line.asks_protocols_question else None
 
     def robot_finished(self, turn: Turn, spoken: str, now: float) -> bool:
         """Returns whether it has just asked something."""
-        if spoken and (turn.kind == "operator" or turn.cue == "reprompt" or turn.words):
+        self._asked_again |= bool(spoken) and turn.cue == "reprompt"
+        if spoken and (turn.kind == "operator" or turn.words):
             self.question = None
         asks = turn.stage == "playing" and (is_question(spoken) or turn.asks_protocols_question)
         if asks:
@@ -36,7 +42,7 @@ class Repair:
 
     def hold_to_question(self, now: float) -> None:
         """Whatever came between, the protocol's question still wants its answer."""
-        if self.question:
+        if self.question and not self._asked_again:
             self.waiting_since, self._text = now, self.question.text
 
     def words_heard(self, *, as_answer: bool) -> None:

@@ -157,7 +157,8 @@ class Transcripts:
         if max(since, ended - _SLOWEST_WORD * count) < self._cut_at:
             # It may well be the last visitor's. If it was not, it is asked for again.
             return Stretch("", True, ended, ended, missed=count > 0)
-        return self._stretch(text, True, ended)
+        stretch = self._stretch(text, True, ended)
+        return replace(stretch, began=min(ended, max(stretch.began, since)))
 
     def _goes_on(self, words: tuple[str, ...], transcript: Transcript, now: float) -> bool:
         """Whether it is more of the stretch that was closed, although a word may have changed."""
@@ -184,4 +185,7 @@ class Transcripts:
         if not count or self._is_foreign or is_late_echo:
             return Stretch("", final, began, ended)
         onset = latest if self._began is None else began
-        return Stretch(self._echo.without_echo(text, onset).strip(), final, began, ended)
+        own = self._echo.without_echo(text, onset).strip()
+        if 0 < len(words_of(own)) < count:  # it began as echo, and the visitor's part began later
+            began = max(began, ended - SECONDS_A_WORD * len(words_of(own)))
+        return Stretch(own, final, began, ended)

@@ -151,6 +151,10 @@ class TurnTaking:
         if turn.kind == "line":
             self._repair.line_queued(turn)
 
+    def move_on(self) -> None:
+        """The protocol has left its question."""
+        self._repair.moved_on()
+
     def repeat(self, line: Turn, now: float) -> None:
         """Say it again before anything else, since it was cut short."""
         self._waiting.appendleft(Turn(line.kind, now, line.text, position=line.position))

@@ -38,6 +38,7 @@ from robot_controller.models.base import Request
 from robot_controller.study.enrolment import Enrolment
 from robot_controller.study.phases import Enter, Finish, Line, Progress, Step
 from robot_controller.text.actions import Action
+from robot_controller.text.endings import is_question
 from robot_controller.text.identification import language_of
 from robot_controller.text.language import Language
 from robot_controller.vision.base import Blind, Keyframe
@@ -230,6 +231,7 @@ class Visit:
 
     def follow(self, steps: Sequence[Step]) -> None:
         if steps:
+            self.turns.move_on()
             self._positions.append((now(), self.position))
         for step in steps:
             match step:
@@ -327,7 +329,7 @@ class Visit:
         elif is_answered and turn.words and turn.kind in ("answer", "operator") and not self.ending:
             spoke_at = self.elapsed - (now() - turn.words[-1].ended)
             guided_at = spoke_at if taken.briefed_at is None else taken.briefed_at
-            met = "next" in wishes
+            met = "next" in wishes and not is_question(turn.text or "")
             self.follow(self.progress.answered(self.elapsed, goal_met=met, guided_at=guided_at))
 
     def _tell_of_abridgement(self, pages: Mapping[str, tuple[int, ...]]) -> None:

@@ -93,7 +93,11 @@ class Language:
 
     def asks_for_repeat(self, text: str) -> bool:
         """Whether that is all that it does."""
-        return len(words_of(text)) <= _LONGEST_REQUEST and holds_phrase(text, self.repeat_requests)
+        words = words_of(text)
+        is_short = len(words) <= _LONGEST_REQUEST
+        return words == words_of(self.pardon) or (
+            is_short and holds_phrase(text, self.repeat_requests)
+        )
 
     def is_goodbye(self, text: str) -> bool:
         return holds_phrase(text, self.goodbyes)

@@ -273,7 +273,7 @@ async def test_commands_hold_the_gaze_and_the_light_and_a_says_id_comes_back():
 @pytest.mark.parametrize("parties", [12, pytest.param(300, marks=pytest.mark.slow)])
 async def test_a_day_at_the_desk(parties):
     await (day := Day(seed=5)).play(parties)
-    others = day.others + day.far
+    others = day.others + day.far + day.between
     assert day.mixed_prompts == []
     assert day.answered(day.meant) >= 0.98 * len(day.meant) - 1
     assert day.answered(others) <= 0.05 * len(others) + 1

@@ -43,6 +43,7 @@ class Day:
         self._room, self._tops = {}, {}
         self._numbers = itertools.count()
         self.meant, self.others, self.far, self.conferring = [], [], [], []
+        self.between = []
         self.kinds = Counter()
 
     async def play(self, parties):
@@ -122,7 +123,21 @@ class Day:
         if chance.random() < 0.5:  # others turn round, and are lost where they stand
             await self._walk(ids, 2.3)
         self._remove(*ids)
-        await asyncio.sleep(chance.uniform(0.5, 2) if has_queue else chance.choice([1, 4, 15, 60]))
+        lull = chance.uniform(0.5, 2) if has_queue else chance.choice([1, 4, 15, 60])
+        await asyncio.sleep(lull)
+        if lull > 10:
+            await self._noise_in_the_hall(number, language)
+
+    async def _noise_in_the_hall(self, number, language):
+        """An announcement with nobody there, or someone who talks as they pass."""
+        passer = f"c{next(self._numbers)}-"
+        if self._random.random() < 0.5:
+            self._place(passer, distance=self._random.uniform(3, 5), angle=-30, turned=80)
+        await asyncio.sleep(1)
+        self.between.append(mark := f"p{10_000 + number}x{next(self._numbers)}")
+        await self._furhat.speak(LINES[language][0].format(mark), who=passer, language=language)
+        await asyncio.sleep(2)
+        self._remove(passer)
 
     async def _side_talk(self, number, ids, language):
         await self._robot_is_done()

@@ -22,7 +22,10 @@ from tests.support.running import running
 
 virtual_time = pytest.mark.looptime(noop_cycles=1)
 
-_WRITERS = tuple(f"robot_controller.{name}" for name in ("records", "study", "models.budget"))
+_THREADED = tuple(
+    f"robot_controller.{name}"
+    for name in ("records", "study", "models.budget", "robots.furhat.apis")
+)
 RECOGNITION = 0.15
 SYNTHESIS = 0.3
 ROBOT_WORD = 0.3
@@ -282,7 +285,7 @@ class Rehearsal:
 
 @contextlib.contextmanager
 def without_threads():
-    """Virtual time would race ahead of a thread, so the disk is written from the loop."""
+    """Virtual time would race ahead of a thread, so the disk and name look-ups use the loop."""
 
     async def at_once(call):
         await asyncio.sleep(0)
@@ -291,7 +294,7 @@ def without_threads():
     with contextlib.ExitStack() as patches:
         patches.enter_context(mock.patch("os.fsync"))
         for name, module in list(sys.modules.items()):
-            if name.startswith(_WRITERS) and hasattr(module, "in_daemon_thread"):
+            if name.startswith(_THREADED) and hasattr(module, "in_daemon_thread"):
                 patches.enter_context(mock.patch.object(module, "in_daemon_thread", at_once))
         yield
 
