@@ -145,7 +145,8 @@ class Coordinator:
         if now() >= (self._lost_final_at or math.inf):
             await self._hear(self._transcripts.close())
         if visit := self.visit:
-            reason = None if visit.turns.busy else visit.ending
+            owes_closing = lifecycle.paused and visit.ending == "limit"
+            reason = None if visit.turns.busy or owes_closing else visit.ending
             if visit.enrolment.participant is None and not visit.ending:
                 # Someone at a keyboard is not gone when silent, nor is one who is seen to wait.
                 waits = lifecycle.paused and presence.sees_visitor

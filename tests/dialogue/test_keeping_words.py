@@ -252,3 +252,16 @@ async def test_a_jump_of_the_wall_clock_ends_no_visit(monkeypatch):
         await asyncio.sleep(70)
     assert scene.of(VisitEnded)[0].seconds == pytest.approx(60, abs=1)
     assert now() - began > 60
+
+
+async def test_a_closing_line_that_a_pause_cuts_short_is_said_after_it():
+    closing = "Thank you, please fetch the experimenter now."
+    async with rehearsal(study={"max_seconds": 5, "closing": closing}) as scene:
+        await scene.send("new_visit", participant="P01")
+        while not scene.of(Speaking):
+            await asyncio.sleep(0.1)
+        await scene.send("pause")
+        await asyncio.sleep(60)
+        await scene.send("resume")
+        await scene.settle()
+        assert (scene.turns[-1].spoken, scene.of(VisitEnded)[0].reason) == (closing, "limit")
