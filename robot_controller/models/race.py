@@ -101,7 +101,15 @@ class Race:
         self._waiting.remove(model)
         deadline = self._deadlines.setdefault(model, now() + model.time_allowed(self._request))
         pieces = model.attempt(self._request, deadline=deadline)
-        self._running.append(_Attempt(model, now(), pieces, asyncio.ensure_future(anext(pieces))))
+        asker = asyncio.current_task()
+
+        async def first() -> str | Finished:
+            # A pause in this very moment would reach this task only after it had sent the request.
+            if asker and asker.cancelling():
+                raise asyncio.CancelledError
+            return await anext(pieces)
+
+        self._running.append(_Attempt(model, now(), pieces, asyncio.create_task(first())))
 
     def _has_answered(self, attempt: _Attempt) -> bool:
         try:
