@@ -76,6 +76,11 @@ class Answering:
             self._tasks.cancel(thinking.task)
             self._requests += thinking.reply.requests
 
+    def stop_thinking(self) -> None:
+        """At once, without waiting for the robot to fall silent."""
+        for thinking in self._thinking.values():
+            self._tasks.cancel(thinking.task)
+
     def use_tools(self, thought: Thought, at: float) -> None:
         self._thinking[thought].reply.give_leave(at)
 

@@ -369,6 +369,7 @@ class Visit:
             self._memory.resume()
 
     def _forget_models(self) -> None:
+        self._answering.stop_thinking()
         self._memory.pause()
         self.profile.model.forget()
         self.profile.summary_model.forget()
