@@ -134,17 +134,7 @@ class Tracker:
         pairs = [(track, old) for track in new for old in _candidates(track, lost)]
         pairs.sort(key=lambda pair: apart(pair[0].first_seen, pair[1].person))
         for track, old in pairs:
-            # If fewer have appeared than were lost, one from behind may have stepped forward.
-            rivals = [
-                other
-                for other in lost
-                if other.lost_at is not None
-                and (other is old or track.appeared_at - other.lost_at <= _TOO_QUICK_TO_SWAP)
-                and apart(other.person, track.first_seen) < 2 * _A_FEW_STEPS
-                and same_clothes(track, other) is not False
-                and (other is old or abs(other.person.distance - old.person.distance) > _A_STEP)
-            ]
-            crowded = len(rivals) > sum(not each.is_known for each in new)
+            crowded = any(_may_have_stepped_up(other, track, old, new) for other in lost)
             if (
                 not track.is_known
                 and old.lost_at is not None
@@ -178,3 +168,15 @@ def same_clothes(one: Track, other: Track) -> bool | None:
 
 def _candidates(track: Track, lost: list[Track]) -> list[Track]:
     return [o for o in lost if apart(o.person, track.first_seen) <= _A_FEW_STEPS]
+
+
+def _may_have_stepped_up(other: Track, track: Track, old: Track, new: list[Track]) -> bool:
+    """Whether `track`, who appeared in the place of `old`, could as well be `other` from behind."""
+    return (
+        other.lost_at is not None
+        and track.appeared_at - other.lost_at <= _TOO_QUICK_TO_SWAP
+        and abs(other.person.distance - old.person.distance) > _A_STEP
+        and apart(other.person, track.first_seen) < 2 * _A_FEW_STEPS
+        and same_clothes(track, other) is not False
+        and all(apart(each.first_seen, other.person) > _A_STEP for each in new if each is not track)
+    )

@@ -80,6 +80,19 @@ async def test_a_report_that_lingers_does_not_hold_the_visit_for_the_next_person
     assert "walrus" not in scene.shown().text
 
 
+async def test_one_who_is_lost_while_stepping_up_is_not_taken_for_the_last_visitor():
+    async with rehearsal(saying(), visits=NO_GREETING) as scene:
+        scene.robot.see_people(first=person(1.2), second=person(1.8))
+        await scene.turn("My code is walrus")
+        scene.robot.see_people()
+        await asyncio.sleep(1)
+        scene.robot.see_people(again=person(1.2), third=person(2.5))
+        await asyncio.sleep(1)
+        await scene.turn("Hello")
+    assert scene.turns[-1].heard == "Hello"
+    assert "walrus" not in scene.shown().text
+
+
 async def test_a_pair_is_labelled_across_new_ids_and_only_where_the_reports_are_clear():
     async with rehearsal(saying(), visits=NO_GREETING) as scene:
         pair = {"a": person(1.0, -20), "b": person(1.1, 20)}

@@ -6,7 +6,11 @@ import random
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from unittest import mock
 
+from robot_controller.concurrency import now
+from robot_controller.desk import hours
 from robot_controller.desk.tracking import apart
 from robot_controller.events import EventBus, TurnFinished, VisitStarted
 from robot_controller.robots.base import Person
@@ -47,6 +51,12 @@ class Day:
         self.kinds = Counter()
 
     async def play(self, parties):
+        # The minute is in the prompt, so a real clock would make each run a little different.
+        with mock.patch.object(hours, "datetime", wraps=datetime) as clock:
+            clock.now = lambda: datetime(2027, 1, 5, 9) + timedelta(seconds=now())
+            await self._play(parties)
+
+    async def _play(self, parties):
         model = ScriptedModel(self._reply)
         async with SimulatedFurhat(
             remote_port=None, feed_port=None, quirks=QUIRKS, seed=self._seed
