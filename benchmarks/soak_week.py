@@ -104,6 +104,7 @@ class Week:
     async def _visit(self):
         chance, robot = self._chance, self._robot
         robot.log.clear()
+        robot.handed.clear()
         self._show()
         robot.visitors(**{f"top {self._number}": chance.uniform(0.6, 1.8)})
         await asyncio.sleep(_FIRST_WORD + 1)

@@ -162,7 +162,9 @@ class Transcripts:
 
     def _goes_on(self, words: tuple[str, ...], transcript: Transcript, now: float) -> bool:
         """Whether it is more of the stretch that was closed, although a word may have changed."""
-        if transcript.listening_since is not None or now - self._given_at > _LONGEST_STRETCH:
+        # One word in common soon means nothing.
+        patience = _LONGEST_STRETCH if len(self._given) > 1 else 3 * LOST_FINAL
+        if transcript.listening_since is not None or now - self._given_at > patience:
             return False
         return 2 * sum(word in words for word in self._given) > len(self._given)
 

@@ -292,7 +292,7 @@ def without_threads():
         return call()
 
     with contextlib.ExitStack() as patches:
-        patches.enter_context(mock.patch("os.fsync"))
+        patches.enter_context(mock.patch("os.fsync", lambda file: None))
         for name, module in list(sys.modules.items()):
             if name.startswith(_THREADED) and hasattr(module, "in_daemon_thread"):
                 patches.enter_context(mock.patch.object(module, "in_daemon_thread", at_once))
