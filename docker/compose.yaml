@@ -1,4 +1,4 @@
-# docker compose -f docker/compose.yaml up --build -d     (see docs/docker.md)
+# docker compose -f docker/compose.yaml up --build -d     (see docs/headless.md)
 name: robot-controller
 
 x-confined: &confined

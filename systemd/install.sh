@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs or upgrades the systemd service, and keeps any settings and keys. See docs/systemd.md.
+# Installs or upgrades the systemd service, and keeps any settings and keys. See docs/headless.md.
 #
 #   INSTANCE  the robot's name (default: furhat)
 #   EXTRAS    such as "local", for the embedded model
