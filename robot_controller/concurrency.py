@@ -145,6 +145,20 @@ async def wait_at_most(event: asyncio.Event, seconds: float) -> bool:
     return event.is_set()
 
 
+async def race(*coroutines: Coroutine[Any, Any, object]) -> int:
+    """Run until one ends, and cancel the rest. Raise its error, or else return its position."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()
+    return min(map(tasks.index, done))
+
+
 @contextlib.asynccontextmanager
 async def in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     """Run it for the length of the block. Errors, its own or the block's, come out ungrouped."""

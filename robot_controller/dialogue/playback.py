@@ -7,9 +7,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
 
-from robot_controller.concurrency import Channel, now, wait_at_most
+from robot_controller.concurrency import Channel, now, race, wait_at_most
 from robot_controller.desk.manners import Manners
 from robot_controller.dialogue.echo import EchoGuard
 from robot_controller.dialogue.reply import Script, Take
@@ -200,13 +199,7 @@ class Playback:
             await asyncio.sleep(max(_LEAST_GATHERING, length - _SLOW_SYNTHESIS))
             await script.reaches(index)
 
-        waits = [asyncio.create_task(each) for each in (script.closed.wait(), until_needed())]
-        ending: list[asyncio.Future[Any]] = [*waits, last.saying]
-        try:
-            await asyncio.wait(ending, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for wait in waits:
-                wait.cancel()
+        await race(script.closed.wait(), until_needed(), asyncio.wait([last.saying]))
 
     async def _hand_over(
         self, speech: Speech, index: int, batch: Sequence[Sentence | Take], filler: bool
