@@ -52,9 +52,9 @@ def export(
     include_withdrawn: WithdrawnOption = False,
 ) -> None:
     """Write the records as a table for analysis, or as a report."""
+    from robot_controller.records.export.tables import TABLES
     from robot_controller.records.selection import consenting, within
     from robot_controller.records.spreadsheet import write_csv
-    from robot_controller.records.tables import TABLES
 
     _check_output(out)
     is_table = out.suffix.lower() == ".csv"
@@ -73,7 +73,7 @@ def export(
                 thing = "tool call" if rows is Rows.TOOLS else rows.removesuffix("s")
                 what = f"{_counted(count, thing)} of {what}"
         else:
-            from robot_controller.records.report import write_report
+            from robot_controller.records.export.report import write_report
 
             write_report(out, records, track)
     typer.echo(f"Wrote {what} to {out}.")
@@ -141,9 +141,9 @@ def replay(
     from rich.console import Console
 
     from robot_controller.cli.stopping import run_until_stopped
-    from robot_controller.records import replay as replaying
-    from robot_controller.records.comparison import Comparison
-    from robot_controller.records.replay_plan import Plan
+    from robot_controller.records.replay import player as replaying
+    from robot_controller.records.replay.comparison import Comparison
+    from robot_controller.records.replay.plan import Plan
 
     if out:
         _check_output(out)

@@ -20,7 +20,7 @@ from robot_controller.records.folder import (
     tidy_id,
 )
 from robot_controller.records.reading import files_in, read_header
-from robot_controller.records.standing import remove_from_standing
+from robot_controller.records.restart import remove_from_standing
 
 _DRAFT = re.compile(r"\.(.+)\.\w+")
 """What a kill leaves of a file that `replacing` was writing."""

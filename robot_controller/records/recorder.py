@@ -18,8 +18,8 @@ from robot_controller.events import (
     VisitStarted,
 )
 from robot_controller.records.clocks import WallClock
+from robot_controller.records.line_maker import LineMaker
 from robot_controller.records.record_file import RecordFile
-from robot_controller.records.scribe import Scribe
 from robot_controller.records.sound import SoundSource, record_sound
 from robot_controller.records.store import Store
 
@@ -28,7 +28,7 @@ _RECENT_VISITS = 4
 
 
 class _Recording(NamedTuple):
-    scribe: Scribe
+    maker: LineMaker
     file: RecordFile
 
 
@@ -92,14 +92,14 @@ class Recorder:
             return self._present if is_around else None
         recording = self._recent.get(visit)
         if isinstance(event, StatusChanged) and recording:
-            is_theirs = event.participant in (None, recording.scribe.start.participant)
+            is_theirs = event.participant in (None, recording.maker.start.participant)
             return recording if is_theirs and recording is self._present else None
         return recording
 
     def _begin(self, visit: VisitStarted) -> None:
-        scribe = Scribe(visit, self._settings, self._clock)
-        file = self._store.open(scribe.start)
-        self._present = _Recording(scribe, file) if file else None
+        maker = LineMaker(visit, self._settings, self._clock)
+        file = self._store.open(maker.start)
+        self._present = _Recording(maker, file) if file else None
         if self._present is None:
             return
         self._recent[visit.visit] = self._present
@@ -110,20 +110,20 @@ class Recorder:
                 self._write(self._present, dataclasses.replace(event, time=visit.time))
 
     def _write(self, recording: _Recording, event: Event) -> None:
-        for item in recording.scribe.note(event):
+        for item in recording.maker.note(event):
             self._store.add(recording.file, item)
 
     def _review_taping(self, group: asyncio.TaskGroup) -> None:
         wanted = self._present
         paused = self._status is not None and self._status.state in ("paused", "resting")
-        if wanted and (paused or wanted.file.removed or not wanted.scribe.start.keeps_audio):
+        if wanted and (paused or wanted.file.removed or not wanted.maker.start.keeps_audio):
             wanted = None
         if self._taping and self._taping[0] is not wanted:
             self._taping[1].cancel()
             self._taping = None
         if wanted and self._sound and not self._taping:
             keep = partial(self._store.add, wanted.file)
-            taping = record_sound(self._sound, wanted.scribe.began, keep, self._warn)
+            taping = record_sound(self._sound, wanted.maker.began, keep, self._warn)
             self._taping = wanted, group.create_task(taping)
 
     def _warn(self, text: str) -> None:

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from robot_controller import events
 from robot_controller.errors import UsageError
-from robot_controller.records import tables
-from robot_controller.records.plots import box_plot
+from robot_controller.records.export import tables
+from robot_controller.records.export.plots import box_plot
 from robot_controller.records.spreadsheet import inert
 from tests.support.visits import (
     SAMPLE,

@@ -13,8 +13,8 @@ from robot_controller.attachments.base import Document, Page
 from robot_controller.content import Message
 from robot_controller.memory import entries
 from robot_controller.records import format as stored
+from robot_controller.records.line_maker import ENTRY_KINDS
 from robot_controller.records.reading import RecordError, find_records
-from robot_controller.records.scribe import ENTRY_KINDS
 from tests.support.visits import (
     SAMPLE,
     called,

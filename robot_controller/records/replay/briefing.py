@@ -6,7 +6,7 @@ from typing import Any, get_args
 from robot_controller.config.settings import Settings
 from robot_controller.memory.persona import Briefing
 from robot_controller.records.reading import Record, read_start
-from robot_controller.records.script import Cue
+from robot_controller.records.replay.inputs import TurnInputs
 from robot_controller.study.enrolment import Enrolment
 from robot_controller.study.variables import Variables
 from robot_controller.text.actions import Action
@@ -15,7 +15,7 @@ from robot_controller.text.language import Language
 _NEED_SIGHT = ("recall", "closer")
 
 
-class Rebriefing:
+class Briefings:
     def __init__(self, record: Record, settings: Settings) -> None:
         start = read_start(record.path)
         self._settings = settings
@@ -31,7 +31,7 @@ class Rebriefing:
         self.fill = Variables(settings, enrolment).fill
         """Puts the participant's values in a text's `{name}` places."""
 
-    def for_turn(self, cue: Cue, language: Language, *, sees: bool) -> Briefing:
+    def for_turn(self, cue: TurnInputs, language: Language, *, sees: bool) -> Briefing:
         controls, situation = cue.controls, cue.situation
         told = [a for a in (situation.actions if situation else ()) if a not in _NEED_SIGHT]
         offered = [*told, *(_NEED_SIGHT if sees else ())]

@@ -9,13 +9,13 @@ from robot_controller.config.loading import load_settings
 from robot_controller.config.settings import Condition, Settings
 from robot_controller.errors import UsageError
 from robot_controller.records.reading import Record, RecordError, read_start
-from robot_controller.records.script import Cue, cues, view_in
+from robot_controller.records.replay.inputs import TurnInputs, cues, view_in
 from robot_controller.vision.base import Blind
 
 
 @dataclass(frozen=True)
 class Plan:
-    script: Sequence[Cue]
+    script: Sequence[TurnInputs]
     settings: Settings
     """Its `summary_model`, if any, has the inherited keys filled in."""
     recorded_with: str
@@ -75,7 +75,7 @@ class Plan:
         return cls(script, settings, _label(*old), _label(*new, persona and persona.name), caveats)
 
 
-def _missing_frames(record: Record, script: Sequence[Cue]) -> list[str]:
+def _missing_frames(record: Record, script: Sequence[TurnInputs]) -> list[str]:
     frames = [entry for cue in script for entry in cue.before + cue.during if entry.kind == "frame"]
     missing = sum(isinstance(view_in(record, frame), Blind) for frame in frames)
     if not frames:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from robot_controller.content import Picture
 from robot_controller.records import format as stored
+from robot_controller.records.export.spans import SAME_MOMENT, Decisions, Span
+from robot_controller.records.export.tables import described
 from robot_controller.records.reading import Record
-from robot_controller.records.spans import SAME_MOMENT, Decisions, Span
-from robot_controller.records.tables import described
 
 _TOLD_OTHERWISE = ("heard", "said", "fact", "tool_use")
 """Kinds of entry that turns, actions and calls to tools tell of."""

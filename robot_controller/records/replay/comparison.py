@@ -10,9 +10,9 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from robot_controller.records.export.report import render
 from robot_controller.records.reading import Record
-from robot_controller.records.replay import Answer, Pair
-from robot_controller.records.report import render
+from robot_controller.records.replay.player import Answer, Pair
 from robot_controller.records.spreadsheet import Cell, write_csv
 from robot_controller.stdio import without_controls
 

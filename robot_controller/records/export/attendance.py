@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from robot_controller.records.export.spans import Span
 from robot_controller.records.reading import Record
-from robot_controller.records.spans import Span
 
 _LENGTHS = {
     "Under 30 s": 30,

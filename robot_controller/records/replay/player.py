@@ -22,8 +22,8 @@ from robot_controller.models.budget import Budget
 from robot_controller.models.factory import open_model
 from robot_controller.records import format as stored
 from robot_controller.records.reading import Record
-from robot_controller.records.rebriefing import Rebriefing
-from robot_controller.records.script import PUT_AWAY, Cue, document_in, view_in
+from robot_controller.records.replay.briefing import Briefings
+from robot_controller.records.replay.inputs import PUT_AWAY, TurnInputs, document_in, view_in
 from robot_controller.text.language import Language
 from robot_controller.text.words import SECONDS_A_WORD
 from robot_controller.vision.base import Blind
@@ -56,7 +56,7 @@ class Pair:
 
 async def replay(
     record: Record,
-    script: Sequence[Cue],
+    script: Sequence[TurnInputs],
     settings: Settings,
     on_pair: Callable[[Pair], None],
     *,
@@ -88,7 +88,7 @@ async def replay(
             on_pair(await player.play(cue, own_answers))
 
 
-def _standing_files(record: Record, script: Sequence[Cue]) -> dict[int, Document]:
+def _standing_files(record: Record, script: Sequence[TurnInputs]) -> dict[int, Document]:
     """By their entries' ids, the files that the visit knew from its first moment."""
     entries = (entry for cue in script[:1] for entry in cue.before + cue.during)
     return {
@@ -126,9 +126,9 @@ class _Player:
         self._record = record
         self._settings = settings
         self._standing = standing
-        self._rebriefing = Rebriefing(record, settings)
+        self._briefings = Briefings(record, settings)
         persona = Persona(settings.persona, tiny=settings.model.is_tiny)
-        self._persona = persona = persona.filled(self._rebriefing.fill)
+        self._persona = persona = persona.filled(self._briefings.fill)
         self.memory = Memory(settings, persona, summary_model, model=model, knowledge=knowledge)
         # It is given no tools, so nothing that the visit did can be done again.
         self._responder = TextResponder(model, persona, self.memory)
@@ -136,7 +136,7 @@ class _Player:
         self._hopeless = {"misconfigured", "over_budget", "unavailable"}
         """Faults that end the replay. An outage does so only if the model never answered."""
 
-    async def play(self, cue: Cue, own_answers: bool) -> Pair:
+    async def play(self, cue: TurnInputs, own_answers: bool) -> Pair:
         turn, memory = cue.turn, self.memory
         language = Language.load(turn.language, self._settings)
         spoke_until = turn.speech_ended - self._record.started
@@ -202,9 +202,9 @@ class _Player:
         except ModelError as error:
             self._record.warn(f"A summary around turn {turn.turn} failed: {error}")
 
-    async def _answer(self, cue: Cue, language: Language) -> Pair:
+    async def _answer(self, cue: TurnInputs, language: Language) -> Pair:
         turn = cue.turn
-        briefing = self._rebriefing.for_turn(cue, language, sees=self.memory.uses_vision)
+        briefing = self._briefings.for_turn(cue, language, sees=self.memory.uses_vision)
         reply = Reply(briefing, language, cue="" if turn.heard else self._persona.wording["greet"])
         reply.wanted.set()
         asked = now()
@@ -227,7 +227,7 @@ class _Player:
         return Pair(turn, _recorded(cue), answer, pictures)
 
 
-def _recorded(cue: Cue) -> Answer:
+def _recorded(cue: TurnInputs) -> Answer:
     turn, stages = cue.turn, cue.turn.stages
     return Answer(
         turn.spoken or "",

@@ -34,7 +34,7 @@ _ARGUMENTS = (
 )  # fmt: skip
 
 
-class Scribe:
+class LineMaker:
     def __init__(
         self, visit: events.VisitStarted, settings: RecordSettings, clock: WallClock
     ) -> None:

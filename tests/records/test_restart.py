@@ -7,19 +7,19 @@ import pytest
 
 from robot_controller import events
 from robot_controller.config.settings import Settings
-from robot_controller.records import standing
-from robot_controller.records.standing import Standing, StandingFile
+from robot_controller.records import restart
+from robot_controller.records.restart import OperatorState, RestartFile
 from tests.support.running import running, until
 from tests.support.visits import cli, command, everything_in, publish
 
 RECORDS = Path("records")
-FRESH = Standing("automatic", "automatic", False, False, None, None)
+FRESH = OperatorState("automatic", "automatic", False, False, None, None)
 IN_SESSION = replace(FRESH, by_appointment=True, cut_off="Ann")
 
 
 @pytest.fixture(autouse=True)
 def patient(monkeypatch):
-    monkeypatch.setattr(standing, "CLOSING_SECONDS", 60)
+    monkeypatch.setattr(restart, "CLOSING_SECONDS", 60)
 
 
 def status(state="idle", mode="automatic", microphone="automatic", language="en-US", **more):
@@ -32,13 +32,13 @@ def ann(state="listening", visit="aa", **more):
 
 def load(**settings):
     """What a controller would find if it started now, as after a kill."""
-    return StandingFile(Settings.model_validate(settings), events.EventBus()).load()
+    return RestartFile(Settings.model_validate(settings), events.EventBus()).load()
 
 
 @contextlib.asynccontextmanager
 async def following(**settings):
     bus = events.EventBus()
-    file = StandingFile(Settings.model_validate(settings), bus)
+    file = RestartFile(Settings.model_validate(settings), bus)
     file.load()
     async with running(file.run()):
         await asyncio.sleep(0)
@@ -61,7 +61,7 @@ async def test_nothing_is_written_while_all_is_as_the_settings_say():
 async def test_it_is_on_the_disk_before_a_kill():
     async with following() as bus:
         publish(bus, [status(mode="approve", language="sv-SE"), ann("paused", microphone="open")])
-        expected = Standing("approve", "closed", True, True, "Ann", "sv-SE")
+        expected = OperatorState("approve", "closed", True, True, "Ann", "sv-SE")
         await until(lambda: load() == expected)
 
 
@@ -111,7 +111,7 @@ async def test_a_damaged_file_pauses_the_robot_and_says_so(content):
     await after(ann())
     next(RECORDS.rglob("*.standing.json")).write_bytes(content)
     bus = events.EventBus()
-    file = StandingFile(Settings(), bus)
+    file = RestartFile(Settings(), bus)
     assert file.load() == replace(FRESH, paused=True)
     with bus.subscribe() as seen:
         async with running(file.run()):

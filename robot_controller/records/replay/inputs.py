@@ -15,7 +15,7 @@ PUT_AWAY = "put_away"
 
 
 @dataclass(frozen=True)
-class Cue:
+class TurnInputs:
     turn: stored.Turn
     heard: list[tuple[str, str | None]]
     """Each stretch of speech, with its speaker."""
@@ -34,7 +34,7 @@ class Cue:
     """The spoken words were the operator's, not the model's."""
 
 
-def cues(record: Record) -> Iterator[Cue]:
+def cues(record: Record) -> Iterator[TurnInputs]:
     """A turn's line is written when it ends, so it follows entries that its reply never saw."""
     entries: list[stored.Entry] = []
     tools: list[stored.Entry] = []
@@ -79,7 +79,7 @@ def cues(record: Record) -> Iterator[Cue]:
                     for e in entries
                 )
                 heard = [speech[id] for id in line.heard_entries or () if id in speech]
-                yield Cue(
+                yield TurnInputs(
                     line,
                     heard or ([(line.heard, line.speaker)] if line.heard else []),
                     tools,

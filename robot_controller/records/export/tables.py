@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple, TypeVar
 
 from robot_controller.records import format as stored
+from robot_controller.records.export.spans import Decisions, spans, story
 from robot_controller.records.reading import Record
-from robot_controller.records.spans import Decisions, spans, story
 from robot_controller.records.spreadsheet import Cell
 from robot_controller.records.unanswered import NO_NUMBER
 

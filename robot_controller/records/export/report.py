@@ -12,13 +12,13 @@ from urllib.parse import quote
 import jinja2
 
 from robot_controller import __version__
-from robot_controller.records.attendance import Attendance
+from robot_controller.records.export.attendance import Attendance
+from robot_controller.records.export.plots import box_plot
+from robot_controller.records.export.spans import Span, spans, story
+from robot_controller.records.export.tables import length_of
+from robot_controller.records.export.transcript import Row, transcript
 from robot_controller.records.folder import replacing, sound_file
-from robot_controller.records.plots import box_plot
 from robot_controller.records.reading import Record
-from robot_controller.records.spans import Span, spans, story
-from robot_controller.records.tables import length_of
-from robot_controller.records.transcript import Row, transcript
 
 _CLIP_MARGINS = (0.7, 0.3)
 """Seconds played before and after a turn. The recogniser hears of speech a little late."""
@@ -94,7 +94,7 @@ def render(template: str, path: Path, **values: object) -> None:
 
 def _filled(template: str, **values: object) -> Iterator[str]:
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
+        loader=jinja2.PackageLoader("robot_controller.records"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -1,0 +1,1 @@
+"""Turns records into tables for analysis, and into a report to read."""

@@ -1,0 +1,1 @@
+"""Puts a recorded visit to another model, persona or strategy, and compares the answers."""
