@@ -7,9 +7,14 @@ from typing import Literal, Protocol
 from robot_controller.audio.clip import Clip
 from robot_controller.config.voice import VoiceSettings
 
+LONGEST_LISTEN = 60.0
+"""The seconds within which a robot that reports no voice ends each listen, with a transcript."""
+
 
 @dataclass(frozen=True)
 class Abilities:
+    """What a robot can do over its present connection."""
+
     interruptible: bool = False
     """It can listen while it speaks, and reports which words it got out."""
     gestures: frozenset[str] = frozenset()
@@ -25,6 +30,8 @@ class Abilities:
 
 @dataclass(frozen=True)
 class Connected:
+    """The robot can be used from now on."""
+
     abilities: Abilities = Abilities()
 
 
@@ -67,6 +74,8 @@ class WordReached:
 
 @dataclass(frozen=True)
 class Person:
+    """Someone whom the robot sees."""
+
     id: str
     distance: float
     """In metres."""
@@ -104,6 +113,8 @@ Gaze = Literal["nearest", "away", "ahead"] | Person | tuple[float, float, float]
 
 @dataclass(frozen=True)
 class Setup:
+    """How the robot is to listen, sound and look."""
+
     language: str
     """A tag such as `sv-SE`, for recognition and for choosing a voice."""
     voice: str | None = None

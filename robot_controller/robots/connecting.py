@@ -1,5 +1,5 @@
 """The way for a program to open a single connection to a Furhat, without retries."""
 
-from robot_controller.robots.furhat.apis import open_connection
+from robot_controller.robots.furhat.apis import API_NAMES, cannot_reach, open_connection
 
-__all__ = ["open_connection"]
+__all__ = ["API_NAMES", "cannot_reach", "open_connection"]

@@ -12,7 +12,14 @@ import numpy as np
 
 from robot_controller.concurrency import now
 from robot_controller.config.robot import RobotSettings
-from robot_controller.robots.base import Abilities, PeopleSeen, Setup, Sound, Transcript
+from robot_controller.robots.base import (
+    LONGEST_LISTEN,
+    Abilities,
+    PeopleSeen,
+    Setup,
+    Sound,
+    Transcript,
+)
 from robot_controller.robots.furhat.connection import (
     Connection,
     Faces,
@@ -29,7 +36,6 @@ from robot_controller.robots.furhat.utterance import Utterance
 
 END_SILENCE = 0.8
 """The skill engine's default. This API cannot set it."""
-_LONGEST_LISTEN = 60
 _USERS_INTERVAL = 0.3
 _JPEG_START = b"\xff\xd8\xff"
 _FEED_SAMPLE_RATE = 16000
@@ -126,7 +132,7 @@ class RemoteConnection(Connection):
 
     async def _hear(self, language: str) -> None:
         began = now()
-        success, message = await self.link.status("listen_get", _LONGEST_LISTEN, language=language)
+        success, message = await self.link.status("listen_get", LONGEST_LISTEN, language=language)
         text = without_status_words(message)
         if message == "FAILED" or (text and not success):
             raise Refused("The robot could not listen.")
