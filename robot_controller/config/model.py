@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, JsonValue, SecretStr, field_validator
+from pydantic import AfterValidator, Field, JsonValue, SecretStr
 
 from robot_controller.config.base import Count, FilePath, FromFolder, Section
 
@@ -48,6 +48,24 @@ _PORTS: dict[int | None, Provider] = {
 _FOR_ANY_SERVER = {"name", "speech", "max_tokens", "temperature"}
 
 
+def server_url(example: str, endpoint: str) -> AfterValidator:
+    """Checks the `base_url` of an OpenAI-compatible server, to which `endpoint` will be added."""
+
+    def check(text: str) -> str:
+        try:
+            url = urlsplit(text)
+            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:
+            valid = False
+        if not valid or " " in text or not (text.isascii() and text.isprintable()):
+            raise ValueError(f"should be a URL such as {example}")
+        if url.path.rstrip("/").endswith(endpoint):
+            raise ValueError(f"should end before {endpoint}")
+        return text
+
+    return AfterValidator(check)
+
+
 def _is_model_folder(name: str, folder: Path) -> bool:
     return (folder / name / "config.json").is_file()
 
@@ -65,7 +83,7 @@ class ModelSettings(Section):
     holds `realtime`. Without a `name`, this is `gpt-realtime-2.1`."""
     voice: Annotated[str, Field(min_length=1)] | None = None
     """A speech model's voice: by default `marin` at OpenAI, and otherwise the server's own."""
-    base_url: str = _OPENAI_URL
+    base_url: Annotated[str, server_url(_USUAL_URLS["ollama"], "/chat/completions")] = _OPENAI_URL
     """An OpenAI-compatible server. By default, the usual address of the `provider`."""
     api_key: SecretStr | None = None
     """This server's key. `OPENAI_API_KEY` is used only for OpenAI itself."""
@@ -91,20 +109,6 @@ class ModelSettings(Section):
     fallback_after: Deadline | None = None
     """Seconds without a first token after which `[fallback_model]` is asked too. By default 1.5,
     and longer for a local model that has shown itself to be slow."""
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_http(cls, base_url: str) -> str:
-        try:
-            url = urlsplit(base_url)
-            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
-        except ValueError:
-            valid = False
-        if not valid or " " in base_url or not base_url.isprintable():
-            raise ValueError("should be a URL such as http://127.0.0.1:11434/v1")
-        if url.path.rstrip("/").endswith("/chat/completions"):
-            raise ValueError("should end before /chat/completions")
-        return base_url
 
     def model_post_init(self, _: Any) -> None:
         """Defaults that depend on the provider, so that naming a local one never reaches OpenAI."""

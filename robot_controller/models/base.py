@@ -105,6 +105,8 @@ class Capacity:
     """What a picture costs, where that does not depend on its size."""
     one_at_a_time: bool = False
     """Any other request to its server would slow this one."""
+    slow_to_see: bool = False
+    """Its server takes seconds over a picture, and a reply cannot make it stop in the middle."""
 
 
 Fault = Literal[
