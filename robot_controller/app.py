@@ -24,7 +24,7 @@ from robot_controller.models.budget import Budget
 from robot_controller.profiles import Profiles
 from robot_controller.records.folder import Folder
 from robot_controller.records.recorder import Recorder
-from robot_controller.records.standing import StandingFile
+from robot_controller.records.restart import RestartFile
 from robot_controller.robots.base import Robot
 from robot_controller.robots.console import ConsoleRobot
 from robot_controller.robots.furhat import Furhat
@@ -81,9 +81,9 @@ class Controller:
         self.eyes = eyes = Eyes(
             settings.camera, robot, bus, sees_ahead=settings.model.sees_ahead, camera=camera
         )
-        standing = StandingFile(settings, bus)
+        restart_file = RestartFile(settings, bus)
         budget = Budget(
-            settings.budget, standing.budget_path, Folder(settings.records.dir.absolute()).make
+            settings.budget, restart_file.budget_path, Folder(settings.records.dir.absolute()).make
         )
         self._toolbox = Toolbox(settings.tools, tools, bus)
         self._profiles = profiles = Profiles(settings, bus, budget, self._toolbox, model)
@@ -97,7 +97,7 @@ class Controller:
             eyes,
             bus,
             profiles.by_condition,
-            _lifecycle(settings, standing),
+            _lifecycle(settings, restart_file),
             self._documents,
             self._knowledge,
         )
@@ -119,7 +119,7 @@ class Controller:
 
             self.parts.append(MqttBridge(settings.mqtt, bus, self.send))
         self.parts += [
-            standing,
+            restart_file,
             budget,
             robot,
             eyes,
@@ -206,16 +206,16 @@ class Controller:
         return await self._loader.load(command.source, trusted=origin in ("terminal", "library"))
 
 
-def _lifecycle(settings: Settings, file: StandingFile) -> Lifecycle:
+def _lifecycle(settings: Settings, file: RestartFile) -> Lifecycle:
     """As the last run left it."""
-    if (standing := file.load()) is None:
+    if (before := file.load()) is None:
         return Lifecycle(settings, Language.load(settings.voice.language, settings))
     return Lifecycle(
         settings,
-        Language.load(standing.language or settings.voice.language, settings),
-        mode=standing.mode,
-        microphone=standing.microphone,
-        paused=standing.paused,
-        by_appointment=standing.by_appointment,
-        cut_off=standing.cut_off,
+        Language.load(before.language or settings.voice.language, settings),
+        mode=before.mode,
+        microphone=before.microphone,
+        paused=before.paused,
+        by_appointment=before.by_appointment,
+        cut_off=before.cut_off,
     )
