@@ -106,9 +106,13 @@ class Coordinator:
             return
         began = self._transcripts.began
         if reason not in ("left", "silence"):
+            reports_voice = self.playback.abilities.reports_voice
+            # After the robot's own farewell, a voice that is reported began after it.
+            if self._listening and not (reports_voice and visit.ending):
+                self._transcripts.expect_unreported(now(), reports_voice=reports_voice)
             self.cut_speech()
         elif began is None or self.presence.may_be_theirs(began, now()):  # else a newcomer speaks
-            self._give(self._transcripts.cut(self.presence.last_seen(now()), unheard=False))
+            self._give(self._transcripts.cut(self.presence.last_seen(now())))
         await visit.end(reason)
         self.visit = None
         self._seen_between_visits.clear()
@@ -121,8 +125,7 @@ class Coordinator:
 
     def cut_speech(self) -> None:
         """Speech that is under way stays with whoever is being heard now."""
-        unheard = bool(self.visit and self._listening) and not self.playback.abilities.reports_voice
-        self._give(self._transcripts.cut(now(), unheard=unheard))
+        self._give(self._transcripts.cut(now()))
 
     def close_speech(self) -> None:
         """Take the words so far as all that there will be."""

@@ -9,6 +9,7 @@ from weakref import WeakSet
 from robot_controller.config.dialogue import VisitSettings
 from robot_controller.desk.attention import Attention
 from robot_controller.desk.tracking import Track, Tracker, apart, same_clothes
+from robot_controller.dialogue.transcripts import REPORT_DELAY
 from robot_controller.robots.base import Person
 from robot_controller.vision.base import Outfit
 
@@ -19,7 +20,6 @@ _BESIDE = 0.5
 _FLICKER = 2.0
 _JOINING = 3.0
 """Seconds beside a visitor after which someone has joined them, rather than come to be next."""
-_RECOGNITION = 0.2
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ class Presence:
 
     def voice(self, began: float, ended: float, *, named: bool, asked: bool) -> Voice:
         """`named`: it holds the robot's name. `asked`: it follows the robot's question."""
-        began -= _RECOGNITION
+        began -= REPORT_DELAY
         track, party = self._attention.speaker(began, ended), self._party
         company = self._company
         candidates = [track] if track else self._tracker.remembered
@@ -139,7 +139,7 @@ class Presence:
                 is_next = all(each.person.distance <= reach for each in far)
                 is_doubted = is_next and any(each in company for each in self.near)
                 spoken = self._attention.seconds_spoken(began, ended)
-                is_doubted |= any(spoken.get(each, 0) > 2 * _RECOGNITION for each in company)
+                is_doubted |= any(spoken.get(each, 0) > 2 * REPORT_DELAY for each in company)
                 return Voice("unclear" if is_doubted else "nobody here")
         if not (named or party) and self.is_empty:
             return Voice("nobody here")

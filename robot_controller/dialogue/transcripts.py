@@ -18,6 +18,8 @@ _NOISE_WORDS = 2
 _LONG_SENTENCE = 6
 _REPEAT_WINDOW = 1.0
 _JUST_NOW = 0.6
+REPORT_DELAY = 0.2
+"""Seconds that a recogniser may take to report a voice."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ class Transcripts:
         last = self.close() if self._partial else None
         self._reports_voice = True
         self._is_foreign &= now - self._changed_at < LOST_FINAL  # a new listen, but the same voice
+        self._is_foreign |= now < self._unheard_until
         self._began, self._changed_at = now, now
         return last
 
@@ -121,17 +124,16 @@ class Transcripts:
         self._began, self._partial = None, ""
         return stretch
 
-    def cut(self, now: float, *, unheard: bool) -> Stretch | None:
-        """The visit is over: return its last words, and give no more of that stretch to anyone.
-
-        With `unheard`, a sentence may be under way that the robot has yet to report.
-        """
+    def cut(self, now: float) -> Stretch | None:
+        """The visit is over: return its last words, and give no more of that stretch to anyone."""
         self._cut_at = now
-        if unheard:
-            self._unheard_until = now + _LONGEST_STRETCH
         last = None if self._began is None else self._stretch(self._partial, True, self._changed_at)
         self._is_foreign = self._began is not None or bool(self._given)
         return last
+
+    def expect_unreported(self, now: float, *, reports_voice: bool) -> None:
+        """The visitor may have begun a sentence that the robot has yet to report. Cut that too."""
+        self._unheard_until = now + (REPORT_DELAY if reports_voice else _LONGEST_STRETCH)
 
     def _rest_of_the_last(self, transcript: Transcript, now: float) -> Stretch | None:
         """A final that a new voice has overtaken. That voice's stretch goes on."""
@@ -150,7 +152,9 @@ class Transcripts:
         if self._began is not None:
             stretch = self._stretch(text, True, max(ended, self._began))
             missed = not words_of(text) and ended - self._began >= _SHORTEST_SPEECH
-            return replace(stretch, missed=missed and not self._is_foreign)
+            # One that was first reported just after the cut may be the new visitor's after all.
+            is_in_doubt = count > 0 and 0 <= self._began - self._cut_at < REPORT_DELAY
+            return replace(stretch, missed=is_in_doubt if self._is_foreign else missed)
         if self._given:
             return replace(self._stretch(text, True, ended), late=True)
         since = -math.inf if transcript.listening_since is None else transcript.listening_since

@@ -116,13 +116,22 @@ async def test_what_was_set_for_someone_who_declines_goes_with_them():
     assert "walrus" not in scene.shown().text
 
 
+async def test_a_sentence_that_may_be_either_participants_is_asked_for_again():
+    async with rehearsal() as scene:
+        await scene.send("new_visit", participant="A")
+        await scene.send("new_visit", participant="B")
+        await scene.turn("Good morning")
+    assert [(turn.heard, turn.spoken) for turn in scene.turns] == [("", "Pardon?")]
+
+
+@pytest.mark.parametrize("after", [0.01, 0.1, 1])
 @pytest.mark.parametrize("partials", [True, False])
-async def test_a_sentence_under_way_never_goes_to_the_next_participant(partials):
+async def test_a_sentence_under_way_never_goes_to_the_next_participant(partials, after):
     async with rehearsal(robot=ScriptedRobot(partials), study={"opening": "Welcome."}) as scene:
         await scene.send("new_visit", participant="A")
         await scene.settle()
         speaking = asyncio.create_task(scene.turn("walrus " * 20, pace=0.42))
-        await asyncio.sleep(1)
+        await asyncio.sleep(after)
         await scene.send("new_visit", participant="B")
         await speaking
         await scene.turn("Hello")

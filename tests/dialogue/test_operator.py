@@ -142,6 +142,7 @@ async def test_a_language_switches_everything_for_that_visit():
         await scene.turn("Hej")
         assert (scene.robot.setup.language, scene.robot.setup.voice) == ("sv-SE", "Elin")
         await scene.send("new_visit")
+        await scene.settle()
         assert scene.robot.setup.language == "en-US"
     assert "Speak Swedish" in scene.shown().text
     assert scene.robot.did("said")[-1].startswith("Förlåt")

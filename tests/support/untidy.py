@@ -293,8 +293,8 @@ class Session:
         words = [self._mark("w") for _ in range(count)]
         self.story.append(f"{now():.2f} speak {words}")
         visitor = self.visitor
-        # The Remote API cannot tell such words from the last visitor's, and asks again.
-        in_doubt = not self.realtime and now() - self._named_at < 0.3 * count
+        # The robot cannot tell such words from the last visitor's, and asks again.
+        in_doubt = now() - self._named_at < (0.06 if self.realtime else 0.3 * count)
 
         def on_recognised(word):
             status = self.scene.status
@@ -306,7 +306,7 @@ class Session:
         pace, final = chance.uniform(0.22, 0.42), chance.choice([1] * 8 + [0, 2])
         task = asyncio.create_task(self.scene.robot.utter(words, pace, final, on_recognised))
         self._speaking.add(task)
-        await asyncio.sleep(RECOGNITION + 0.01)  # until then, no robot knows that it has begun
+        await asyncio.sleep(0.01)
         if wait and chance.random() < 0.5:
             await task
 
