@@ -154,6 +154,8 @@ class ReplyProposed(Event):
     text: str = field(metadata=_PERSONAL)
     calls: tuple[str, ...] = field(default=(), metadata=_PERSONAL)
     """The tools that accepting it would run, each with its arguments."""
+    actions: tuple[str, ...] = ()
+    """What accepting it would end: `next` the phase or question, and `goodbye` the visit."""
 
 
 @dataclass(frozen=True)

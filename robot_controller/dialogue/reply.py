@@ -120,7 +120,7 @@ class Reply(Script):
 
     def finish(self) -> None:
         self.close()
-        self._on_news(self, Halt(self.apology or self.text))
+        self._on_news(self, Halt(self.apology or self.text, wishes=frozenset(self.wishes)))
 
     async def ask_leave(self, calls: tuple[str, ...], *, read_only: bool) -> float:
         """Wait until these tools may run. Returns the turn's place on the timeline."""

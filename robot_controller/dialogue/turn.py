@@ -45,6 +45,7 @@ class Halt:
     text: str
     calls: tuple[str, ...] = ()
     read_only: bool = False
+    wishes: frozenset[str] = frozenset()
 
 
 @dataclass(eq=False)

@@ -3,7 +3,7 @@
 import math
 import secrets
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from robot_controller.attachments.base import Document
@@ -292,7 +292,9 @@ class Visit:
             case actions.UseTools(thought, at):
                 self._answering.use_tools(thought, at)
             case actions.Propose(proposal, halt):
-                self._services.bus.publish(ReplyProposed(self.id, proposal, halt.text, halt.calls))
+                endings = self._endings(self.turns.current, halt.wishes)
+                event = ReplyProposed(self.id, proposal, halt.text, halt.calls, endings)
+                self._services.bus.publish(event)
             case actions.Speak(turn):
                 is_patient = turn.kind == "line" and not self.ending
                 speech = Speech(self.language, self.id, turn.is_chosen, is_patient=is_patient)
@@ -324,13 +326,22 @@ class Visit:
             self._tell_of_abridgement(event.pages)
         wishes = reply.wishes if reply and speech.completed else set()
         is_answered = event.outcome in ("spoken", "interrupted") or "next" in wishes
-        if "goodbye" in wishes and self._is_at_desk and turn.text is None:
+        endings = self._endings(turn, wishes)
+        if "goodbye" in endings:
             self.close("goodbye", None)
         elif is_answered and turn.words and turn.kind in ("answer", "operator") and not self.ending:
             spoke_at = self.elapsed - (now() - turn.words[-1].ended)
             guided_at = spoke_at if taken.briefed_at is None else taken.briefed_at
-            met = "next" in wishes and not is_question(turn.text or "")
+            met = "next" in endings
             self.follow(self.progress.answered(self.elapsed, goal_met=met, guided_at=guided_at))
+
+    def _endings(self, turn: Turn | None, wishes: Collection[str]) -> tuple[str, ...]:
+        """Which of the model's wishes hold. An edit undoes a goodbye, and a question the goal."""
+        edit = turn.text if turn and turn.decision == "edited" else None
+        if "goodbye" in wishes and self._is_at_desk and edit is None:
+            return ("goodbye",)
+        is_met = "next" in wishes and self.progress.has_goal and not is_question(edit or "")
+        return ("next",) if is_met and turn and turn.words else ()
 
     def _tell_of_abridgement(self, pages: Mapping[str, tuple[int, ...]]) -> None:
         for name, shown in pages.items():

@@ -12,7 +12,7 @@ from yasbd import BoundaryDetector, get_supported_langs
 from robot_controller.config.settings import Settings
 from robot_controller.memory.topics import FileWords
 from robot_controller.text import respelling
-from robot_controller.text.endings import Endings
+from robot_controller.text.endings import Endings, is_question
 from robot_controller.text.words import words_of
 
 _LONGEST_REQUEST = 8
@@ -100,7 +100,8 @@ class Language:
         )
 
     def is_goodbye(self, text: str) -> bool:
-        return holds_phrase(text, self.goodbyes)
+        """Whoever asks something, if only how to say goodbye, stays for the answer."""
+        return holds_phrase(text, self.goodbyes) and not is_question(text)
 
 
 def holds_phrase(text: str, phrases: Collection[tuple[str, ...]]) -> bool:

@@ -10,7 +10,7 @@ from robot_controller import load_settings
 from robot_controller.concurrency import now
 from robot_controller.desk import hours
 from robot_controller.errors import CommandError
-from robot_controller.events import PeopleChanged, VisitEnded, VisitStarted
+from robot_controller.events import PeopleChanged, ReplyProposed, VisitEnded, VisitStarted
 from robot_controller.memory.entries import Heard
 from tests.support.day import Day
 from tests.support.rehearsal import ScriptedModel, ScriptedRobot, rehearsal, virtual_time
@@ -182,6 +182,34 @@ async def test_the_model_can_end_only_an_anonymous_visit(participant, reasons):
     assert scene.robot.did("said") == ["Take care."]
 
 
+@pytest.mark.parametrize(
+    ("participant", "shown", "edit", "ends"),
+    [
+        (None, ("goodbye",), None, True),
+        (None, ("goodbye",), "Take care.", True),
+        (None, ("goodbye",), "Do stay.", False),
+        ("P01", (), None, False),
+    ],
+)
+async def test_a_proposal_shows_that_it_would_end_the_visit(participant, shown, edit, ends):
+    async with rehearsal(saying("Take care. [Goodbye]"), wizard={"mode": "approve"}) as scene:
+        await scene.send("new_visit", participant=participant)
+        await scene.turn("That is all")
+        assert [proposed.actions for proposed in scene.of(ReplyProposed)] == [shown]
+        await scene.send("approve", text=edit)
+        await scene.settle()
+        assert bool(scene.of(VisitEnded)) == ends
+
+
+async def test_asking_how_to_say_goodbye_is_no_goodbye():
+    async with rehearsal(saying(), visits=NO_GREETING) as scene:
+        scene.robot.see_people(first=1.0)
+        await scene.turn("How do you say goodbye in Swedish?")
+        scene.robot.see_people(second=1.0)  # only the id has changed
+        await scene.turn("And in Dutch?")
+    assert len(scene.of(VisitStarted)) == 1
+
+
 async def test_an_anonymous_visit_has_a_limit():
     async with rehearsal(saying(), visits={"longest": 20}) as scene:
         while not scene.of(VisitEnded):
@@ -200,6 +228,7 @@ async def test_notes_with_a_key_replace_each_other_expire_and_can_make_it_speak(
         await scene.send("note", text="The tour is leaving.", seconds=5, speak=True)
         await asyncio.sleep(6)
         await scene.send("new_visit")
+        await scene.settle()
         await scene.turn("Hello")
     assert [turn.kind for turn in scene.turns] == ["answer", "remark", "answer"]
     found = [
@@ -217,6 +246,7 @@ async def test_voice_and_fixed_lines_follow_the_visitors_language_for_that_visit
         assert (setup.language, setup.voice, setup.phrases) == ("sv-SE", "Elin", ("Vasa",))
         assert setup.other_languages == ("en-US", "de-DE")
         await scene.send("new_visit")
+        await scene.settle()
         assert scene.robot.setup.language == "en-US"
     assert "Swedish" in scene.shown().text
     assert scene.turns[0].spoken.startswith("Förlåt")

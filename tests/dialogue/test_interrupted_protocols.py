@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from robot_controller.events import Hearing, ToolCalled, VisitEnded
+from robot_controller.events import Hearing, ReplyProposed, ToolCalled, VisitEnded
 from robot_controller.simulator.furhat import Visitor
 from tests.dialogue.test_combinations import (
     THANKS,
@@ -244,6 +244,7 @@ async def test_an_edit_keeps_the_models_wish_to_move_on_unless_it_asks_something
     async with wired(lambda call: "[Next] Thank yuo.", phases=phases) as (furhat, scene):
         await scene.send("new_visit", participant="P1")
         await answer(furhat, scene, ANSWERS[0])
+        assert scene.of(ReplyProposed)[-1].actions == ("next",)
         await scene.send("approve", text=edit)
         await scene.settle()
         assert scene.status.question == QUESTIONS[question]
