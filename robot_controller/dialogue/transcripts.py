@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from robot_controller.dialogue.echo import EchoGuard
-from robot_controller.robots.base import Transcript
+from robot_controller.robots.base import LONGEST_LISTEN, Transcript
 from robot_controller.text.words import SECONDS_A_WORD, WORD, words_of
 
 LOST_FINAL = 2.0
@@ -70,7 +70,7 @@ class Transcripts:
 
     def is_between_listens(self, now: float) -> bool:
         """Whether nobody can be in mid-sentence, even for a robot that reports no voice."""
-        return not _JUST_NOW < now - self._listen_began < _LONGEST_STRETCH
+        return not _JUST_NOW < now - self._listen_began < LONGEST_LISTEN
 
     def microphone(self, is_open: bool, now: float) -> None:
         self._listen_began = now if is_open else -math.inf
@@ -133,7 +133,7 @@ class Transcripts:
 
     def expect_unreported(self, now: float, *, reports_voice: bool) -> None:
         """The visitor may have begun a sentence that the robot has yet to report. Cut that too."""
-        self._unheard_until = now + (REPORT_DELAY if reports_voice else _LONGEST_STRETCH)
+        self._unheard_until = now + (REPORT_DELAY if reports_voice else LONGEST_LISTEN)
 
     def _rest_of_the_last(self, transcript: Transcript, now: float) -> Stretch | None:
         """A final that a new voice has overtaken. That voice's stretch goes on."""

@@ -1,16 +1,15 @@
 """One conversation. It owns its memory and its tasks, so ending it forgets everything."""
 
-import math
 import secrets
-from collections import deque
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from robot_controller.attachments.base import Document
 from robot_controller.concurrency import Tasks, now
-from robot_controller.desk.hours import local_time
 from robot_controller.dialogue import turn as actions
 from robot_controller.dialogue.answering import Answering, Brief, Taken
+from robot_controller.dialogue.briefing import brief
+from robot_controller.dialogue.clock import VisitClock
 from robot_controller.dialogue.initiative import Initiative
 from robot_controller.dialogue.playback import Speech
 from robot_controller.dialogue.presence import Voice
@@ -33,7 +32,6 @@ from robot_controller.events import (
 )
 from robot_controller.memory.entries import Attachment, Entry, Fact, Heard, Said
 from robot_controller.memory.memory import Memory
-from robot_controller.memory.persona import Briefing
 from robot_controller.models.base import Request
 from robot_controller.study.enrolment import Enrolment
 from robot_controller.study.phases import Enter, Finish, Line, Progress, Step
@@ -42,9 +40,6 @@ from robot_controller.text.endings import is_question
 from robot_controller.text.identification import language_of
 from robot_controller.text.language import Language
 from robot_controller.vision.base import Blind, Keyframe
-
-_LASTING_GESTURES = {"CloseEyes"}
-"""Not for the model, which would not think to undo them."""
 
 
 class Visit:
@@ -58,13 +53,11 @@ class Visit:
         self.ending: EndReason | None = None
         """Once set, nothing more is answered, and the visit ends when the robot has finished."""
         self._services, self._tasks = services, Tasks()
-        self._started = self._clock_read_at = now()
-        self._elapsed, self._clock_runs, self._paused = 0.0, False, False
+        self._started, self._clock = now(), VisitClock(now())
+        self._paused = False
         self._turn_count = 0
         self._initiative = Initiative(settings.visits)
         self._hearing = ""
-        self._positions: deque[tuple[float, Position | None]] = deque([(-math.inf, None)], 20)
-        """Where the protocol has stood, and since when."""
         self._phase_files: list[Entry] = []
         self._pages_told: dict[str, tuple[int, ...]] = {}
         self.progress = Progress(settings, enrolment)
@@ -124,8 +117,7 @@ class Visit:
 
     @property
     def elapsed(self) -> float:
-        """Its seconds so far, without those in which the robot was paused or away."""
-        return self._elapsed + (now() - self._clock_read_at) * self._clock_runs
+        return self._clock.elapsed(now())
 
     @property
     def position(self) -> Position | None:
@@ -134,14 +126,13 @@ class Visit:
     def advance(self) -> None:
         """Carry out all that is due. Nothing that it calls comes back to it."""
         lifecycle = self._services.lifecycle
-        self._elapsed, self._clock_read_at = self.elapsed, now()
-        self._clock_runs = self._services.playback.connected and not lifecycle.paused
+        self._clock.let_run(self._services.playback.connected and not lifecycle.paused, now())
         if lifecycle.paused != self._paused:
             self._pause(lifecycle.paused)
         is_over = lifecycle.paused or self.ending
         self._responder.listen(lifecycle.microphone_is_open(now()) and not is_over)
         self._carry_out_all()
-        if self._clock_runs and not (self.turns.busy or self.ending):
+        if self._clock.runs and not (self.turns.busy or self.ending):
             self._take_initiative()
             self._carry_out_all()
         if not self.turns.busy and self._memory.timeline.turn_started is not None:
@@ -192,7 +183,7 @@ class Visit:
                 entry,
                 voice.label,
                 for_robot,
-                self._position_at(stretch.began),
+                self._clock.position_at(stretch.began, self.position),
             )
             (self.turns.late_words if stretch.late else self.turns.final)(words, now())
         self._responder.hear(stretch)
@@ -232,7 +223,7 @@ class Visit:
     def follow(self, steps: Sequence[Step]) -> None:
         if steps:
             self.turns.move_on()
-            self._positions.append((now(), self.position))
+            self._clock.moved_to(self.position, now())
         for step in steps:
             match step:
                 case Line(text):
@@ -242,12 +233,6 @@ class Visit:
                 case Finish():
                     self.close("limit", self.progress.closing)
         self.turns.context_changed()
-
-    def _position_at(self, moment: float) -> Position | None:
-        earlier = [position for since, position in self._positions if since <= moment]
-        return (
-            self.position if len(earlier) == len(self._positions) else next(reversed(earlier), None)
-        )
 
     def _enter(self, phase: Enter) -> None:
         self._services.lifecycle.override_mode(phase.mode or self._condition_mode)
@@ -424,22 +409,9 @@ class Visit:
         )
 
     def _brief(self, thought: Thought) -> Brief:
-        services, instructions = self._services, self._services.lifecycle.instructions
-        gestures = services.playback.abilities.gestures - _LASTING_GESTURES
         wishes: list[Action] = ["recall", "closer"] if self._memory.uses_vision else []
         wishes += ["quiet", "goodbye"] if self._is_at_desk else []
-        situation = (
-            *services.hours.describe(local_time()),
-            services.presence.describe(),
-            *instructions.readings(now()),
-            *self.progress.guidance(self.elapsed, answering=not thought.cue),
-        )
-        briefing = Briefing(
-            self.language.name,
-            gestures if self.settings.expression.gestures else (),
-            instructions.steering,
-            wishes,
-            self.enrolment.background,
-            tuple(filter(None, situation)),
-        )
-        return Brief(briefing, self.language, self.elapsed)
+        guidance = self.progress.guidance(self.elapsed, answering=not thought.cue)
+        background, language = self.enrolment.background, self.language
+        briefing = brief(self._services, self.settings, language, wishes, background, guidance)
+        return Brief(briefing, language, self.elapsed)

@@ -290,3 +290,15 @@ async def test_leaving_a_conditions_mode_and_going_back_changes_nothing_for_the_
         await scene.send("mode", mode="approve")
         await scene.send("new_visit", participant="P2", condition="free")
         assert scene.status.mode == "automatic"
+
+
+@pytest.mark.parametrize("seconds", [25, 55])
+async def test_a_long_answer_over_the_remote_api_is_not_talked_over(seconds):
+    words = [f"word{number}" for number in range(2 * seconds)]
+    async with rehearsal(robot=HonestRobot(realtime=False), phases=INTERVIEW) as scene:
+        await scene.send("new_visit", participant="P1")
+        await scene.settle()
+        await scene.robot.utter(words, 0.5, 1, len)
+        assert scene.robot.did("said") == [QUESTIONS[0]]
+        await scene.settle()
+    assert heard_by_question(scene) == [(1, " ".join(words))]
