@@ -4,27 +4,43 @@ It is defined apart from the events so that they can change. A release may add l
 optional keys; anything else takes a new version. Times are in Unix seconds.
 """
 
+import difflib
 import json
+import re
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Literal
+from itertools import accumulate, takewhile
+from operator import eq
+from typing import Annotated, Any, ClassVar, dataclass_transform
 
 from pydantic import Field
 
 FORMAT = "robot-controller-record"
 VERSION = 1
 
+LINE_TYPES: dict[str, type["Line"]] = {}
+
 Moment = Annotated[float, Field(ge=0, lt=1e11)]
+Edit = tuple[int, int, str]
+"""The characters from the first place up to the second give way to the text."""
+
+_SHORT_EDIT = 60
+_PIECE = re.compile(r"\S{1,20}\s*|\s+")
 
 
+@dataclass_transform(kw_only_default=True)
 @dataclass(kw_only=True)
-class _Line:
-    type: str
+class Line:
+    """A line of a record. Each subclass becomes a dataclass, stored under its `name` as `type`."""
+
+    type: ClassVar[str]
     time: Moment
 
+    def __init_subclass__(cls, name: str) -> None:
+        cls.type = name
+        LINE_TYPES[name] = dataclass(kw_only=True)(cls)
 
-@dataclass(kw_only=True)
-class Start(_Line):
-    type: Literal["start"] = "start"
+
+class Start(Line, name="start"):
     format: str = FORMAT
     version: int = VERSION
     release: str
@@ -42,9 +58,7 @@ class Start(_Line):
     settings: dict[str, Any]
 
 
-@dataclass(kw_only=True)
-class End(_Line):
-    type: Literal["end"] = "end"
+class End(Line, name="end"):
     reason: str
     turns: int
     seconds: float
@@ -70,9 +84,7 @@ class Stages:
     speech_began: float | None = None
 
 
-@dataclass(kw_only=True)
-class Turn(_Line):
-    type: Literal["turn"] = "turn"
+class Turn(Line, name="turn"):
     turn: int
     kind: str
     outcome: str
@@ -100,16 +112,12 @@ class Turn(_Line):
     pages: dict[str, list[int]] | None = None
 
 
-@dataclass(kw_only=True)
-class Hearing(_Line):
-    type: Literal["hearing"] = "hearing"
-    edits: list[tuple[int, int, str]]
+class Hearing(Line, name="hearing"):
+    edits: list[Edit]
     """What turns the last partial transcript into this one."""
 
 
-@dataclass(kw_only=True)
-class Tool(_Line):
-    type: Literal["tool"] = "tool"
+class Tool(Line, name="tool"):
     name: str
     ok: bool
     seconds: float
@@ -117,26 +125,20 @@ class Tool(_Line):
     result: str | None = None
 
 
-@dataclass(kw_only=True)
-class Phase(_Line):
-    type: Literal["phase"] = "phase"
+class Phase(Line, name="phase"):
     phase: str | None = None
     number: int | None = None
     question: int | None = None
     text: str | None = None
 
 
-@dataclass(kw_only=True)
-class People(_Line):
-    type: Literal["people"] = "people"
+class People(Line, name="people"):
     near: int
     came: int
     went: int
 
 
-@dataclass(kw_only=True)
-class Call(_Line):
-    type: Literal["call"] = "call"
+class Call(Line, name="call"):
     purpose: str
     model: str
     outcome: str
@@ -151,9 +153,7 @@ class PictureName:
     height: int
 
 
-@dataclass(kw_only=True)
-class Entry(_Line):
-    type: Literal["entry"] = "entry"
+class Entry(Line, name="entry"):
     id: int
     kind: str
     at: float
@@ -170,49 +170,35 @@ class Entry(_Line):
     pages: list[list[str | PictureName]] | None = None
 
 
-@dataclass(kw_only=True)
-class Forgotten(_Line):
-    type: Literal["forgotten"] = "forgotten"
+class Forgotten(Line, name="forgotten"):
     entries: list[int]
 
 
-@dataclass(kw_only=True)
-class Instructions(_Line):
-    type: Literal["instructions"] = "instructions"
+class Instructions(Line, name="instructions"):
     text: str
 
 
-@dataclass(kw_only=True)
-class Situation(_Line):
-    type: Literal["situation"] = "situation"
+class Situation(Line, name="situation"):
     notes: list[str]
     actions: list[str]
 
 
-@dataclass(kw_only=True)
-class Background(_Line):
-    type: Literal["background"] = "background"
+class Background(Line, name="background"):
     text: str
 
 
-@dataclass(kw_only=True)
-class Sentence(_Line):
-    type: Literal["sentence"] = "sentence"
+class Sentence(Line, name="sentence"):
     filler: bool
     text: str | None = None
 
 
-@dataclass(kw_only=True)
-class Proposal(_Line):
-    type: Literal["proposal"] = "proposal"
+class Proposal(Line, name="proposal"):
     proposal: int
     text: str | None = None
     calls: list[str] | None = None
 
 
-@dataclass(kw_only=True)
-class Action(_Line):
-    type: Literal["action"] = "action"
+class Action(Line, name="action"):
     command: str
     origin: str
     ok: bool
@@ -220,22 +206,16 @@ class Action(_Line):
     error: str | None = None
 
 
-@dataclass(kw_only=True)
-class Marker(_Line):
-    type: Literal["marker"] = "marker"
+class Marker(Line, name="marker"):
     origin: str
     text: str | None = None
 
 
-@dataclass(kw_only=True)
-class State(_Line):
-    type: Literal["state"] = "state"
+class State(Line, name="state"):
     state: str
 
 
-@dataclass(kw_only=True)
-class Controls(_Line):
-    type: Literal["controls"] = "controls"
+class Controls(Line, name="controls"):
     mode: str
     microphone: str
     language: str
@@ -243,37 +223,25 @@ class Controls(_Line):
     steering: str | None = None
 
 
-@dataclass(kw_only=True)
-class Health(_Line):
-    type: Literal["health"] = "health"
+class Health(Line, name="health"):
     component: str
     ok: bool
     detail: str
 
 
-@dataclass(kw_only=True)
-class Notice(_Line):
-    type: Literal["notice"] = "notice"
+class Notice(Line, name="notice"):
     text: str
     subject: str | None = None
 
 
-@dataclass(kw_only=True)
-class Lost(_Line):
-    type: Literal["lost"] = "lost"
+class Lost(Line, name="lost"):
     count: int
-
-
-Line = (
-    Start | End | Turn | Call | Entry | Forgotten | Instructions | Sentence | Proposal | Action
-    | Marker | State | Controls | Health | Notice | Lost | Hearing | Tool | Phase | People
-    | Situation | Background
-)  # fmt: skip
 
 
 def encode(line: Line) -> bytes:
     """One line of JSON, with `type` first and without the keys that have no value."""
-    text = json.dumps(line, default=_keys_with_values, ensure_ascii=False, separators=(",", ":"))
+    keys = {"type": line.type} | _keys_with_values(line)
+    text = json.dumps(keys, default=_keys_with_values, ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="replace") + b"\n"
 
 
@@ -284,3 +252,25 @@ def _keys_with_values(part: Any) -> dict[str, Any]:
         for key, value in values
         if value is not None
     }
+
+
+def edits_between(old: str, new: str) -> list[Edit]:
+    """A growing transcript is stored as its changes, so that a long one takes little room."""
+    same = len(old) if new.startswith(old) else sum(takewhile(bool, map(eq, old, new)))
+    if len(old) - same <= _SHORT_EDIT:
+        return [(same, len(old), new[same:])]
+    # The recogniser has changed its mind about an early word.
+    before, after = _PIECE.findall(old, same), _PIECE.findall(new, same)
+    places = list(accumulate(map(len, before), initial=same))
+    changes = difflib.SequenceMatcher(None, before, after).get_opcodes()
+    return [
+        (places[start], places[end], "".join(after[first:last]))
+        for change, start, end, first, last in changes
+        if change != "equal"
+    ]
+
+
+def edited(text: str, edits: list[Edit]) -> str:
+    for start, end, words in reversed(edits):
+        text = text[:start] + words + text[end:]
+    return text

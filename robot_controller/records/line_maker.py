@@ -1,21 +1,23 @@
 """Decides what a visit's record says of each event. Whatever is not named here is not stored."""
 
 import dataclasses
+import time
+from collections import deque
 from collections.abc import Iterator
-from time import localtime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from robot_controller import __version__, events
+from robot_controller.concurrency import now
 from robot_controller.config.records import RecordSettings
 from robot_controller.content import Picture
 from robot_controller.memory import entries
 from robot_controller.models.base import Usage
 from robot_controller.records import format as stored
-from robot_controller.records.clocks import WallClock
-from robot_controller.records.partials import edits_between
 
 T = TypeVar("T")
+D = TypeVar("D", bound=stored.Line | stored.Stages)
 
+_CLOCK_STEP = 0.05
 ENTRY_KINDS: dict[type[entries.Entry], str] = {
     entries.Heard: "heard",
     entries.Said: "said",
@@ -34,12 +36,33 @@ _ARGUMENTS = (
 )  # fmt: skip
 
 
+class WallClock:
+    """Follows the computer's clock through its jumps, against the steady clock of `now`."""
+
+    def __init__(self) -> None:
+        self._offsets: deque[float] = deque(maxlen=2)
+
+    def offset(self, moment: float, *, exact: bool = False) -> float:
+        """By how much it was ahead of `now` when it showed this very recent moment."""
+        before, shown, after = now(), time.time(), now()
+        was_held_up = after - before > _CLOCK_STEP / 5
+        offset, offsets = shown - after, self._offsets
+        if not offsets or (abs(offset - offsets[-1]) > _CLOCK_STEP and not was_held_up):
+            offsets.append(offset)
+        elif exact and not was_held_up:
+            offsets[-1] = offset
+        # An event may have been stamped just before a jump, and be read just after it.
+        return min(reversed(offsets), key=lambda each: abs(moment - each - after))
+
+
 class LineMaker:
+    """Turns one visit's events into the lines and pictures that its settings let it keep."""
+
     def __init__(
         self, visit: events.VisitStarted, settings: RecordSettings, clock: WallClock
     ) -> None:
         is_participant = visit.participant is not None
-        keeps_text = settings.text == "everyone" or (
+        self._keeps_text = keeps_text = settings.text == "everyone" or (
             settings.text == "participants" and is_participant
         )
         self.start = stored.Start(
@@ -51,11 +74,11 @@ class LineMaker:
             keeps_text=keeps_text,
             keeps_frames=keeps_text and settings.frames,
             keeps_audio=keeps_text and settings.audio and is_participant,
-            utc_offset=localtime(visit.time).tm_gmtoff,
+            utc_offset=time.localtime(visit.time).tm_gmtoff,
             session=visit.session,
             order=list(visit.order) or None,
             factors=dict(visit.factors) or None,
-            variables=dict(visit.variables) if keeps_text and visit.variables else None,
+            variables=self._kept(dict(visit.variables) or None),
             settings=dict(visit.settings),
         )
         self._clock = clock
@@ -65,7 +88,7 @@ class LineMaker:
         self._latest: dict[str, stored.Line] = {"phase": stored.Phase(time=0)}
         self._partial = ""
 
-    def note(self, event: events.Event) -> Iterator[stored.Line | Picture]:
+    def items_of(self, event: events.Event) -> Iterator[stored.Line | Picture]:
         """The lines and pictures to keep. Their times count on evenly, though the clock jumps."""
         error = self._clock.offset(event.time) - self._offset
         for item in self._items(event):
@@ -76,80 +99,58 @@ class LineMaker:
             yield item
 
     def _items(self, event: events.Event) -> Iterator[stored.Line | Picture]:
-        time = event.time
         match event:
             case events.TurnFinished():
-                if event.prompt and self.start.keeps_text:
-                    for line in _briefing(event):
-                        yield from self._if_changed(line)
+                if event.prompt and self._keeps_text:
+                    yield from filter(self._is_news, _briefing(event))
                 yield self._turn(event)
             case events.ModelCalled():
-                yield stored.Call(
-                    time=time,
-                    purpose=event.purpose,
-                    model=event.model,
-                    outcome=event.outcome,
-                    tokens=_tokens(event.usage),
-                    seconds=event.seconds,
-                )
-            case events.TimelineChanged() if self.start.keeps_text:
+                yield self._copy(event, stored.Call, tokens=_tokens(event.usage))
+            case events.TimelineChanged() if self._keeps_text:
                 yield from self._timeline_change(event)
             case events.Speaking():
-                yield stored.Sentence(time=time, filler=event.filler, text=self._kept(event.text))
-            case events.Hearing() if self.start.keeps_text and event.text != self._partial:
-                yield stored.Hearing(time=time, edits=edits_between(self._partial, event.text))
+                yield self._copy(event, stored.Sentence)
+            case events.Hearing() if self._keeps_text and event.text != self._partial:
+                edits = stored.edits_between(self._partial, event.text)
                 self._partial = event.text
+                yield stored.Hearing(time=event.time, edits=edits)
             case events.ReplyProposed():
-                yield stored.Proposal(
-                    time=time,
-                    proposal=event.proposal,
-                    text=self._kept(event.text),
-                    calls=self._kept(list(event.calls) or None),
-                )
+                yield self._copy(event, stored.Proposal, calls=self._kept(event.calls or None))
             case events.ToolCalled():
-                yield stored.Tool(
-                    time=time,
-                    name=event.name,
-                    ok=event.ok,
-                    seconds=event.seconds,
-                    arguments=self._kept(event.arguments),
-                    result=self._kept(event.result),
-                )
+                yield self._copy(event, stored.Tool)
             case events.PeopleChanged():
-                yield stored.People(time=time, near=event.near, came=event.came, went=event.went)
+                yield self._copy(event, stored.People)
             case events.CommandHandled(command="marker", ok=True):
-                label = self._kept(event.arguments.get("text"))
-                yield stored.Marker(time=time, origin=event.origin, text=label)
+                yield self._copy(event, stored.Marker, text=self._kept(event.arguments.get("text")))
             case events.CommandHandled():
                 yield self._action(event)
             case events.StatusChanged():
-                for line in self._status(event):
-                    yield from self._if_changed(line)
+                yield from filter(self._is_news, self._status(event))
             case events.HealthChanged():
-                yield stored.Health(
-                    time=time, component=event.component, ok=event.ok, detail=event.detail
-                )
+                yield self._copy(event, stored.Health)
             # One about a file that names no visit may be about the last visitor's.
             case events.Notice() if event.visit or event.subject is None:
-                yield stored.Notice(time=time, text=event.text, subject=self._kept(event.subject))
+                yield self._copy(event, stored.Notice)
             case events.VisitEnded():
-                yield stored.End(
-                    time=time, reason=event.reason, turns=event.turns, seconds=event.seconds
-                )
+                yield self._copy(event, stored.End)
 
     def _kept(self, personal: T) -> T | None:
-        return personal if self.start.keeps_text else None
+        return personal if self._keeps_text else None
+
+    def _copy(self, source: Any, kind: type[D], **values: object) -> D:
+        """Each stored key that is not given takes the source's field of the same name.
+
+        A field that is marked as personal is left out unless words are kept.
+        """
+        fields = {field.name: field for field in dataclasses.fields(source)}
+        for key in {field.name for field in dataclasses.fields(kind)} - values.keys():
+            value = getattr(source, key)
+            values[key] = self._kept(value) if fields[key].metadata.get("personal") else value
+        return kind(**values)
 
     def _status(self, event: events.StatusChanged) -> Iterator[stored.Line]:
-        yield stored.State(time=event.time, state=event.state)
-        yield stored.Controls(
-            time=event.time,
-            mode=event.mode,
-            microphone=event.microphone,
-            language=event.language,
-            gestures=list(event.gestures),
-            steering=self._kept(event.steering),
-        )
+        yield self._copy(event, stored.State)
+        yield self._copy(event, stored.Controls)
         position = event.position or events.Position()
         yield stored.Phase(
             time=event.time,
@@ -159,61 +160,34 @@ class LineMaker:
             text=self._kept(event.question),
         )
 
-    def _if_changed(self, line: stored.Line) -> Iterator[stored.Line]:
-        timeless = dataclasses.replace(line, time=0)
-        if self._latest.get(line.type) != timeless:
-            self._latest[line.type] = timeless
-            yield line
+    def _is_news(self, line: stored.Line) -> bool:
+        """Whether it differs from the last of its type, whose place it takes."""
+        last = self._latest.get(line.type)
+        self._latest[line.type] = dataclasses.replace(line, time=0)
+        return self._latest[line.type] != last
 
     def _turn(self, event: events.TurnFinished) -> stored.Turn:
-        timings, position = event.timings, event.position or events.Position()
-        return stored.Turn(
-            time=event.time,
-            turn=event.turn,
-            kind=event.kind,
-            outcome=event.outcome,
-            language=event.language,
-            heard=self._kept(event.heard),
-            generated=self._kept(event.generated),
-            spoken=self._kept(event.spoken),
+        position = event.position or events.Position()
+        return self._copy(
+            event,
+            stored.Turn,
             heard_words=len(event.heard.split()),
             spoken_words=len(event.spoken.split()),
-            speech_ended=timings.speech_ended_at,
-            stages=stored.Stages(
-                turn_end=timings.turn_end,
-                request=timings.request,
-                first_token=timings.first_token,
-                first_sentence=timings.first_sentence,
-                first_sound=timings.first_sound,
-                last_sound=timings.last_sound,
-                speech_began=timings.speech_began,
-            ),
+            speech_ended=event.timings.speech_ended_at,
+            stages=self._copy(event.timings, stored.Stages),
             tokens=_tokens(event.usage),
-            requests=event.requests,
-            model=event.model,
-            fallback=event.fallback,
-            fault=event.fault,
-            filler=event.filler,
-            saw=list(event.saw),
-            heard_entries=list(event.heard_entries) or None,
-            speaker=event.speaker,
-            decision=event.decision,
+            heard_entries=event.heard_entries or None,
             phase=position.phase,
             question=position.question,
-            say_id=self._kept(event.say_id),
-            pages=self._kept({name: list(pages) for name, pages in event.pages.items()} or None),
+            pages=self._kept(dict(event.pages) or None),
         )
 
     def _action(self, event: events.CommandHandled) -> stored.Action:
         arguments = {key: event.arguments[key] for key in _ARGUMENTS if key in event.arguments}
         may_name_another = event.command == "new_visit"
-        return stored.Action(
-            time=event.time,
-            command=event.command,
-            origin=event.origin,
-            ok=event.ok,
-            arguments=self._kept(arguments or None),
-            error=None if may_name_another else self._kept(event.error),
+        error = None if may_name_another else self._kept(event.error)
+        return self._copy(
+            event, stored.Action, arguments=self._kept(arguments or None), error=error
         )
 
     def _timeline_change(self, event: events.TimelineChanged) -> Iterator[stored.Line | Picture]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
 from functools import cache
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import TypeVar
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from robot_controller.content import Picture
@@ -23,10 +23,11 @@ from robot_controller.records.folder import (
     visit_name,
 )
 
+L = TypeVar("L", bound=stored.Line)
 Warn = Callable[[str], None]
 _MAX_START_BYTES = 8_000_000
 # How we begin each type of line, so that those of no interest need no parsing.
-_OPENINGS = {kind: f'{{"type":"{kind.type}"'.encode() for kind in get_args(stored.Line)}
+_OPENINGS = {f'{{"type":"{name}"'.encode(): kind for name, kind in stored.LINE_TYPES.items()}
 
 
 class RecordError(ControllerError):
@@ -68,23 +69,21 @@ class Record:
         content = self.path.read_bytes()
         return any(word in content for word in words)
 
-    def lines(self, *wanted: type[stored.Line]) -> Iterator[stored.Line]:
+    def lines(self, *wanted: type[L]) -> Iterator[L]:
         """The lines of those types. A torn last line is passed over; other damage is warned of."""
-        unwanted = tuple(opening for kind, opening in _OPENINGS.items() if kind not in wanted)
-        parse = _parser().validator.validate_json
+        parsers = {kind: _parser(kind).validator for kind in wanted}
         with self.path.open("rb") as file:
             for number, text in enumerate(file, 1):
-                if text.startswith(unwanted):
-                    continue
                 try:
-                    line = parse(text.removeprefix(codecs.BOM_UTF8))
-                except ValidationError as error:
-                    of_later_release = error.errors()[0]["type"] == "union_tag_invalid"
-                    if text.endswith(b"\n") and text.strip() and not of_later_release:
+                    if (kind := _OPENINGS.get(text[: text.find(b",")])) is None:
+                        # Another program saved the file, or a later release added this type.
+                        text = text.removeprefix(codecs.BOM_UTF8)
+                        kind = stored.LINE_TYPES.get(from_json(text)["type"])
+                    if kind in parsers:
+                        yield parsers[kind].validate_json(text)
+                except (ValueError, LookupError, TypeError):
+                    if text.endswith(b"\n") and text.strip():
                         self.warn(f"{self.path}, line {number} is damaged, and was left out.")
-                    continue
-                if type(line) in wanted:
-                    yield line
 
     def picture(self, name: stored.PictureName) -> Picture | None:
         """None if it was not kept, or not whole."""
@@ -106,10 +105,9 @@ def read_start(path: Path) -> stored.Start | None:
             f"{stored.VERSION}. Upgrade robot-controller."
         )
     try:
-        start = _parser().validate_python(header)
+        return _parser(stored.Start).validate_python(header)
     except ValidationError:
         return None
-    return start if isinstance(start, stored.Start) else None
 
 
 def read_header(path: Path) -> dict[str, object] | None:
@@ -167,9 +165,15 @@ def files_in(root: Path) -> Iterator[Path]:
         if not isinstance(error, FileNotFoundError):
             raise error
 
+    seen: set[str] = set()
     for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.endswith(".frames"))
-        yield from (Path(folder, name) for name in sorted(files))
+        # A link may lead to a folder a second time, or in a circle.
+        if (real := os.path.realpath(folder)) in seen:
+            folders.clear()
+        else:
+            seen.add(real)
+            yield from (Path(folder, name) for name in sorted(files))
 
 
 def find_records(root: Path, warn: Warn) -> list[Record]:
@@ -194,5 +198,5 @@ def find_records(root: Path, warn: Warn) -> list[Record]:
 
 
 @cache
-def _parser() -> TypeAdapter[stored.Line]:
-    return TypeAdapter(Annotated[stored.Line, Field(discriminator="type")])
+def _parser(kind: type[L]) -> TypeAdapter[L]:
+    return TypeAdapter(kind)

@@ -17,8 +17,7 @@ from robot_controller.events import (
     VisitEnded,
     VisitStarted,
 )
-from robot_controller.records.clocks import WallClock
-from robot_controller.records.line_maker import LineMaker
+from robot_controller.records.line_maker import LineMaker, WallClock
 from robot_controller.records.record_file import RecordFile
 from robot_controller.records.sound import SoundSource, record_sound
 from robot_controller.records.store import Store
@@ -33,6 +32,8 @@ class _Recording(NamedTuple):
 
 
 class Recorder:
+    """Keeps a record of each visit, for as long as `run` runs."""
+
     def __init__(
         self, settings: RecordSettings, bus: EventBus, sound: SoundSource | None = None
     ) -> None:
@@ -46,7 +47,7 @@ class Recorder:
         self._present: _Recording | None = None
         self._health: dict[str, HealthChanged] = {}
         self._status: StatusChanged | None = None
-        self._taping: tuple[_Recording, asyncio.Task[None]] | None = None
+        self._sound_task: tuple[_Recording, asyncio.Task[None]] | None = None
 
     @property
     def is_behind(self) -> bool:
@@ -63,7 +64,7 @@ class Recorder:
                     group.create_task(self._store.run())
                     async for event in events:
                         self._take(event, events)
-                        self._review_taping(group)
+                        self._start_or_stop_sound(group)
             finally:
                 for event in events.drain():
                     self._take(event, events)
@@ -110,21 +111,18 @@ class Recorder:
                 self._write(self._present, dataclasses.replace(event, time=visit.time))
 
     def _write(self, recording: _Recording, event: Event) -> None:
-        for item in recording.maker.note(event):
+        for item in recording.maker.items_of(event):
             self._store.add(recording.file, item)
 
-    def _review_taping(self, group: asyncio.TaskGroup) -> None:
+    def _start_or_stop_sound(self, group: asyncio.TaskGroup) -> None:
         wanted = self._present
         paused = self._status is not None and self._status.state in ("paused", "resting")
         if wanted and (paused or wanted.file.removed or not wanted.maker.start.keeps_audio):
             wanted = None
-        if self._taping and self._taping[0] is not wanted:
-            self._taping[1].cancel()
-            self._taping = None
-        if wanted and self._sound and not self._taping:
+        if self._sound_task and self._sound_task[0] is not wanted:
+            self._sound_task[1].cancel()
+            self._sound_task = None
+        if wanted and self._sound and not self._sound_task:
             keep = partial(self._store.add, wanted.file)
-            taping = record_sound(self._sound, wanted.maker.began, keep, self._warn)
-            self._taping = wanted, group.create_task(taping)
-
-    def _warn(self, text: str) -> None:
-        self._bus.publish(Notice(text))
+            work = record_sound(self._sound, wanted.maker.began, keep, self._bus)
+            self._sound_task = wanted, group.create_task(work)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from robot_controller.concurrency import now
+from robot_controller.events import EventBus, Notice
 from robot_controller.records.folder import private
 from robot_controller.robots.base import Sound
 
@@ -89,7 +90,7 @@ class Aligner:
 
 
 async def record_sound(
-    source: SoundSource, began: float, keep: Callable[[Stretch], None], warn: Callable[[str], None]
+    source: SoundSource, began: float, keep: Callable[[Stretch], None], bus: EventBus
 ) -> None:
     """Pass the sound on until cancelled. `began` is the start of the visit, by `now`."""
     aligner, heard_at = Aligner(), now()
@@ -111,7 +112,7 @@ async def record_sound(
                     keep(stretch)
                 if now() - heard_at > SILENT_SECONDS and warned_of != heard_at:
                     warned_of = heard_at
-                    warn(_NO_SOUND)
+                    bus.publish(Notice(_NO_SOUND))
     finally:
         for stretch in aligner.take(float("inf")):
             keep(stretch)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from robot_controller.records import format as stored
-from robot_controller.records.partials import edited
 
 NEEDED = (stored.Turn, stored.Entry, stored.Hearing, stored.Action, stored.Controls)
 NO_NUMBER = 0
@@ -62,7 +61,7 @@ def _speeches(lines: Sequence[stored.Line]) -> list[_Speech]:
                 speech = _Speech(place, line.id, line.text, line.speaker, began, ended, language)
                 speeches[line.id], is_final = speech, True
         elif isinstance(line, stored.Hearing):
-            text = edited(partial.text if partial else "", line.edits)
+            text = stored.edited(partial.text if partial else "", line.edits)
             began, is_final = partial.began if partial else line.time, False
             partial = _Speech(place, None, text, None, began, line.time, language) if text else None
         elif isinstance(line, stored.Controls):

@@ -70,8 +70,8 @@ async def test_a_wrong_date_at_the_start_is_named_and_costs_nothing_once_it_is_p
     bus, seen = events.EventBus(), []
     with bus.subscribe() as happenings:
         async with recording(RECORDS, bus):
-            publish(bus, whole_visit(None, time=time.time()))
             await until(lambda: seen.extend(happenings.drain()) or "365 days" in str(seen))
+            publish(bus, whole_visit(None, time=time.time()))
     retention().prune()
     jump(-365 * DAY)
     assert not retention().prune()

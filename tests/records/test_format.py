@@ -28,7 +28,7 @@ from tests.support.visits import (
     turn,
 )
 
-EVERY_TYPE = get_args(stored.Line)
+EVERY_TYPE = stored.LINE_TYPES.values()
 T0 = 1_800_000_000.0
 
 

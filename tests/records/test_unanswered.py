@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from robot_controller import events
 from robot_controller.memory.entries import Heard
-from robot_controller.records.partials import edited, edits_between
+from robot_controller.records.format import edited, edits_between
 from tests.support.running import until
 from tests.support.visits import (
     command,
