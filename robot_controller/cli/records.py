@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from datetime import datetime
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,8 +15,6 @@ from robot_controller.errors import ControllerError, UsageError
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-    from robot_controller.records.reading import Record
 
 ParticipantOption = Annotated[str | None, typer.Option(metavar="ID", help="Only their visits.")]
 WithdrawnOption = Annotated[
@@ -53,7 +50,7 @@ def export(
 ) -> None:
     """Write the records as a table for analysis, or as a report."""
     from robot_controller.records.export.tables import TABLES
-    from robot_controller.records.selection import consenting, within
+    from robot_controller.records.selection import consenting, visits_of, within
     from robot_controller.records.spreadsheet import write_csv
 
     _check_output(out)
@@ -61,13 +58,15 @@ def export(
     if not is_table and (semicolons or rows is not Rows.TURNS):
         raise UsageError("--rows and --semicolons are for a .csv file.")
     with _explained(f"export to {out}"), _progress() as progress:
-        records = within(_find(config, participant, progress), first_day, last_day)
+        bar = progress.add_task("Searching", total=None)
+        records = within(visits_of(participant, config, _warn), first_day, last_day)
         records = records if include_withdrawn else consenting(records, _warn)
         what = _counted(len(records), "visit")
-        track = partial(progress.track, description="Writing")
+        progress.update(bar, description="Writing")
+        tracked = progress.track(records, task_id=bar)
         if is_table:
             columns = TABLES[rows].columns_for(records)
-            table = TABLES[rows].rows(track(records), columns)
+            table = TABLES[rows].rows(tracked, columns)
             count = write_csv(out, columns, table, semicolons=semicolons)
             if rows is not Rows.VISITS:
                 thing = "tool call" if rows is Rows.TOOLS else rows.removesuffix("s")
@@ -75,7 +74,7 @@ def export(
         else:
             from robot_controller.records.export.report import write_report
 
-            write_report(out, records, track)
+            write_report(out, records, tracked)
     typer.echo(f"Wrote {what} to {out}.")
 
 
@@ -86,8 +85,9 @@ def erase(
     """Remove everything that the records hold of one participant."""
     from robot_controller.records import erasure
     from robot_controller.records.folder import Folder
+    from robot_controller.records.selection import records_folder
 
-    root = _records_folder(config)
+    root = records_folder(config, _warn)
     with _explained(f"finish erasing in {root}"), _progress() as progress:
         progress.add_task("Searching", total=None)
         done = erasure.erase(Folder(root), participant)
@@ -141,9 +141,10 @@ def replay(
     from rich.console import Console
 
     from robot_controller.cli.stopping import run_until_stopped
-    from robot_controller.records.replay import player as replaying
+    from robot_controller.records.replay import player
     from robot_controller.records.replay.comparison import Comparison
     from robot_controller.records.replay.plan import Plan
+    from robot_controller.records.selection import choose, consenting, named
 
     if out:
         _check_output(out)
@@ -152,85 +153,36 @@ def replay(
         "persona": {"file": persona} if persona else {},
         "memory": _given(strategy=strategy),
     }
-    pairs: list[replaying.Pair] = []
+    pairs: list[player.Pair] = []
     with _explained("replay"):
-        record = _visit(visit, config, participant, include_withdrawn)
-        plan = Plan.make(record, config, condition, flags)
+        with _progress() as progress:
+            progress.add_task("Searching", total=None)
+            records = named(visit, participant, config, _warn)
+        record = choose(records if include_withdrawn else consenting(records, _warn))
+        plan = Plan(record, config, condition, flags)
+        comparison = Comparison(plan, pairs)
         for caveat in plan.caveats:
             _warn(caveat)
         try:
             with _progress() as progress:
-                bar = progress.add_task("Replaying", total=len(plan.script))
+                bar = progress.add_task("Replaying", total=len(plan.turns))
 
-                def take(pair: replaying.Pair) -> None:
+                def take(pair: player.Pair) -> None:
                     pairs.append(pair)
                     progress.advance(bar)
 
-                run_until_stopped(
-                    replaying.replay(
-                        record, plan.script, plan.settings, take, own_answers=own_answers
-                    )
-                )
+                run_until_stopped(player.replay(plan, take, own_answers=own_answers))
         finally:  # Answers that were paid for are shown, whatever stopped the rest.
-            comparison = Comparison(
-                record, pairs, plan.recorded_with, plan.replayed_with, plan.caveats
-            )
             if any(pair.replayed for pair in pairs):
                 Console().print(comparison.table())
                 typer.echo(comparison.summary)
-        if len(pairs) < len(plan.script):
-            return _warn(f"Stopped after {_counted(len(pairs), 'turn')}. Nothing was saved.")
-        if not any(pair.replayed and pair.replayed.text for pair in pairs):
+        if len(pairs) < len(plan.turns):
+            _warn(f"Stopped after {_counted(len(pairs), 'turn')}. Nothing was saved.")
+        elif not any(pair.replayed and pair.replayed.text for pair in pairs):
             raise ControllerError("The model answered none of the turns.")
-        if out:
+        elif out:
             comparison.write(out)
             typer.echo(f"Wrote {out}.")
-    return None
-
-
-def _visit(
-    visit: str | None, config: Path | None, participant: str | None, include_withdrawn: bool
-) -> "Record":
-    from robot_controller.records.reading import open_record
-    from robot_controller.records.selection import choose, consenting
-
-    if visit and visit.endswith(".jsonl"):
-        if not (Path(visit).is_file() and (record := open_record(Path(visit), _warn))):
-            raise UsageError(f"{visit} is not a visit's record. Check the path.")
-        records = [record]
-    else:
-        with _progress() as progress:
-            records = _find(config, participant, progress)
-        records = [choose(records, visit)] if visit else records
-    return choose(records if include_withdrawn else consenting(records, _warn), None)
-
-
-def _records_folder(config: Path | None) -> Path:
-    from robot_controller.config.loading import load_settings
-    from robot_controller.records.folder import Folder, FolderGone
-
-    settings = load_settings(config).records
-    root, here = settings.dir.absolute(), Path("records").absolute()
-    is_default = "dir" not in settings.model_fields_set
-    if is_default and here.resolve() != root.resolve() and any(here.glob("*/**/*.jsonl")):
-        _warn(f"{here} also holds records. If they are of these settings, move it into {root}.")
-    try:
-        Folder(root).check()
-    except FolderGone:
-        raise ControllerError(f"The disk of {root} has gone. Mount it, and try again.") from None
-    if not root.is_dir():
-        raise UsageError(f"There is no folder {root}. Give the --config that the visits ran with.")
-    return root
-
-
-def _find(config: Path | None, participant: str | None, progress: "Progress") -> "list[Record]":
-    from robot_controller.records.selection import visits_of
-
-    root = _records_folder(config)
-    bar = progress.add_task("Searching", total=None)
-    records = visits_of(participant, root, _warn)
-    progress.remove_task(bar)
-    return records
 
 
 def _check_output(out: Path) -> None:

@@ -4,11 +4,11 @@ import contextlib
 import json
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from robot_controller.records.folder import (
-    ASSIGNMENT,
     RECORD_NAME,
     STUDY_FILES,
     Folder,
@@ -20,7 +20,7 @@ from robot_controller.records.folder import (
     tidy_id,
 )
 from robot_controller.records.reading import files_in, read_header
-from robot_controller.records.restart import remove_from_standing
+from robot_controller.records.restart import RESTART_SUFFIX, remove_participant
 
 _DRAFT = re.compile(r"\.(.+)\.\w+")
 """What a kill leaves of a file that `replacing` was writing."""
@@ -28,6 +28,8 @@ _DRAFT = re.compile(r"\.(.+)\.\w+")
 
 @dataclass
 class Erasure:
+    """What erasing a participant removed, and what it left."""
+
     records: dict[Path, int] = field(default_factory=dict)
     """Each with its number of pictures."""
     sounds: list[Path] = field(default_factory=list)
@@ -44,56 +46,55 @@ class Erasure:
 def erase(folder: Folder, participant: str) -> Erasure:
     """A visit that is in progress, or that waits in a controller's memory, is not written later."""
     done = Erasure()
-    spellings, strays, standings = {participant, tidy_id(participant)}, [], []
+    spellings, theirs, restart_files = {participant, tidy_id(participant)}, [], []
     paths = list(files_in(folder.root))
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
-            if _drafted(path).endswith(".standing.json"):
-                standings.append(path)
+            if _drafted(path).endswith(RESTART_SUFFIX):
+                restart_files.append(path)
             elif (owner := _owner(path)) is None:
                 continue
             elif same_id(owner, participant):
                 spellings.add(owner)
-                strays += [path] if path.suffix == ".jsonl" else []
+                theirs.append(path)
             elif _loosely(owner) == _loosely(participant):
                 done.similar.add(owner)
     homes = {folder.of(spelling) for spelling in spellings}
     names = {home.name for home in homes}
-    homes |= {path.parent for path in paths if path.parent.name in names}  # Copies of them.
+    # A file manager adds to the name of a copy, as in "P01-629f4cf9337b0d0c (2)".
+    homes |= {path.parent for path in paths if any(name in path.parent.name for name in names)}
 
     folder.make(folder.participants)
     with folder.locked():
-        for each in homes:
-            _clear(each, participant, done)
-        for path in strays:
-            if path not in done.records:
-                _remove(path, done)
-        done.mentions = [path for path in standings if remove_from_standing(path, participant)]
-        for each in homes:
-            remove_if_empty(each)
+        theirs += (path for home in homes for path in _files_in_home(home, participant))
+        for path in sorted({path.parent.resolve() / path.name: path for path in theirs}.values()):
+            _remove(path, done)
+        done.mentions = [path for path in restart_files if remove_participant(path, participant)]
+        for home in homes:
+            remove_if_empty(home)
         folder.note_erasure(participant)
     places = {*homes, *map(frames_folder, done.records)}
     done.left = sorted({path for place in places for path in place.rglob("*") if path.is_file()})
     return done
 
 
-def _clear(home: Path, participant: str, done: Erasure) -> None:
-    """By name as well, since a kill can leave a record with no first line, or a draft."""
-    for path in sorted(home.glob("*")):
-        record = path.with_suffix(".jsonl") if path.suffix in (".frames", ".wav") else path
-        if _drafted(path) in STUDY_FILES:
-            path.unlink()
-            done.others.append(path)
-        elif RECORD_NAME.fullmatch(record.name) and record not in done.records:
-            owner = _owner(record)
-            if owner is None or same_id(owner, participant):
-                _remove(record, done)
+def _files_in_home(home: Path, participant: str) -> Iterator[Path]:
+    """These go by name, since a kill can leave a record with no first line, or a draft."""
+    for path in home.glob("*"):
+        file = path.with_suffix(".jsonl") if path.suffix in (".frames", ".wav") else path
+        is_ours = _drafted(file) in STUDY_FILES or RECORD_NAME.fullmatch(file.name)
+        if is_ours and same_id(_owner(file) or participant, participant):
+            yield file
 
 
-def _remove(record: Path, done: Erasure) -> None:
-    if sound_file(record).exists():
-        done.sounds.append(sound_file(record))
-    done.records[record] = remove_record(record)
+def _remove(path: Path, done: Erasure) -> None:
+    if _drafted(path) in STUDY_FILES:
+        path.unlink(missing_ok=True)
+        done.others.append(path)
+        return
+    if sound_file(path).exists():
+        done.sounds.append(sound_file(path))
+    done.records[path] = remove_record(path)
 
 
 def _drafted(path: Path) -> str:
@@ -104,7 +105,7 @@ def _drafted(path: Path) -> str:
 
 def _owner(path: Path) -> str | None:
     header = None
-    if path.name == ASSIGNMENT:
+    if _drafted(path) in STUDY_FILES:
         with contextlib.suppress(ValueError):
             header = json.loads(path.read_bytes())
     elif path.suffix == ".jsonl" and path.is_file():

@@ -137,7 +137,7 @@ class LineMaker:
     def _kept(self, personal: T) -> T | None:
         return personal if self._keeps_text else None
 
-    def _copy(self, source: Any, kind: type[D], **values: object) -> D:
+    def _copy(self, source: Any, kind: type[D], **values: Any) -> D:
         """Each stored key that is not given takes the source's field of the same name.
 
         A field that is marked as personal is left out unless words are kept.

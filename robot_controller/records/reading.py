@@ -2,12 +2,12 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta, timezone
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
@@ -23,6 +23,7 @@ from robot_controller.records.folder import (
     visit_name,
 )
 
+T = TypeVar("T")
 L = TypeVar("L", bound=stored.Line)
 Warn = Callable[[str], None]
 _MAX_START_BYTES = 8_000_000
@@ -36,7 +37,7 @@ class RecordError(ControllerError):
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """Light enough to list by the hundred thousand."""
+    """One visit's file and its heading. It is light enough to list by the hundred thousand."""
 
     path: Path
     name: str
@@ -105,9 +106,10 @@ def read_start(path: Path) -> stored.Start | None:
             f"{stored.VERSION}. Upgrade robot-controller."
         )
     try:
-        return _parser(stored.Start).validate_python(header)
+        start: stored.Start = _parser(stored.Start).validate_python(header)
     except ValidationError:
         return None
+    return start
 
 
 def read_header(path: Path) -> dict[str, object] | None:
@@ -197,6 +199,15 @@ def find_records(root: Path, warn: Warn) -> list[Record]:
     return sorted(records.values(), key=lambda record: record.started)
 
 
+def read_each(records: Iterable[Record], read: Callable[[Record], T]) -> Iterator[T]:
+    """A running controller may prune a record at any moment, which is no reason to fail."""
+    for record in records:
+        try:
+            yield read(record)
+        except FileNotFoundError:
+            record.warn(f"{record.path} was deleted meanwhile, and was left out.")
+
+
 @cache
-def _parser(kind: type[L]) -> TypeAdapter[L]:
+def _parser(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)

@@ -27,11 +27,12 @@ from robot_controller.events import (
 from robot_controller.records.folder import Folder, cause, file_name, last_try, replacing, same_id
 
 CLOSING_SECONDS = 3.0
+RESTART_SUFFIX = ".standing.json"
 
 
 @dataclass(frozen=True)
 class OperatorState:
-    """How the controller stands, apart from its settings and from any one visit."""
+    """What the operator has set, apart from the settings and from any one visit."""
 
     mode: Mode
     microphone: Microphone
@@ -56,14 +57,15 @@ _json = TypeAdapter(_Saved)
 
 
 class RestartFile:
-    """One robot's standing on the disk. There is no file until it differs from the settings."""
+    """One robot's `OperatorState` on the disk. It exists only if unlike the settings."""
 
     def __init__(self, settings: Settings, bus: EventBus) -> None:
         self._settings = settings
         self._bus = bus
         self._folder = Folder(settings.records.dir.absolute())
-        self.path = self._folder.robots / f"{_robot_name(settings.robot)}.standing.json"
-        self.budget_path = self.path.with_name(f"{_robot_name(settings.robot)}.budget.json")
+        name = _robot_name(settings.robot)
+        self.path = self._folder.robots / f"{name}{RESTART_SUFFIX}"
+        self.budget_path = self._folder.robots / f"{name}.budget.json"
         """Where the same robot's spending is kept. Its folder may not exist yet."""
         consent = settings.study.require_consent
         self._fresh = OperatorState(settings.wizard.mode, "automatic", False, consent, None, None)
@@ -113,16 +115,16 @@ class RestartFile:
                     await last_try(self._save, CLOSING_SECONDS)
 
     def _restored(self, saved: _Saved) -> OperatorState:
-        standing, fresh = saved.standing, self._fresh
+        state, fresh = saved.standing, self._fresh
         if saved.mode != fresh.mode:
-            standing = replace(standing, mode=fresh.mode)
+            state = replace(state, mode=fresh.mode)
         if saved.language != self._settings.voice.language:
-            standing = replace(standing, language=None)
+            state = replace(state, language=None)
         if saved.require_consent != fresh.by_appointment:
-            standing = replace(standing, by_appointment=fresh.by_appointment)
-        if standing.cut_off is not None:
-            standing = replace(standing, by_appointment=True)
-        return standing
+            state = replace(state, by_appointment=fresh.by_appointment)
+        if state.cut_off is not None:
+            state = replace(state, by_appointment=True)
+        return state
 
     def _take(self, event: Event) -> None:
         match event:
@@ -136,7 +138,7 @@ class RestartFile:
                     self._wanted = replace(self._wanted, cut_off=None)
 
     def _following(self, status: StatusChanged) -> OperatorState:
-        standing = replace(
+        state = replace(
             self._wanted,
             # Whoever held it open has let go by the time of a restart.
             microphone="closed" if status.microphone == "open" else status.microphone,
@@ -147,14 +149,14 @@ class RestartFile:
         if status.visit is None and status.participant is None and status.state != "consent":
             # Within a visit, the mode may be a phase's and the language the visitor's.
             chosen = None if status.language == self._settings.voice.language else status.language
-            standing = replace(standing, mode=status.mode, language=chosen)
+            state = replace(state, mode=status.mode, language=chosen)
         if ended and ended.reason == "shutdown":
-            return standing
+            return state
         if status.visit and status.participant and not (ended and ended.visit == status.visit):
             if status.visit != self._visit:
                 self._visit, self._named_at = status.visit, status.time
-            return replace(standing, cut_off=status.participant)
-        return replace(standing, cut_off=status.cut_off)
+            return replace(state, cut_off=status.participant)
+        return replace(state, cut_off=status.cut_off)
 
     async def _keep_saved(self, changed: asyncio.Event) -> None:
         back_off, failing = BackOff(0.2, 5), False
@@ -199,15 +201,15 @@ class RestartFile:
         is_gone = saved is not None and saved.standing.cut_off is None
         return is_gone and (before, self._written_visit) == (participant, visit)
 
-    def _write(self, standing: OperatorState) -> None:
-        if standing == self._fresh:
+    def _write(self, state: OperatorState) -> None:
+        if state == self._fresh:
             self.path.unlink(missing_ok=True)
             return
         fresh, language = self._fresh, self._settings.voice.language
-        _store(self.path, _Saved(standing, fresh.mode, language, fresh.by_appointment))
+        _store(self.path, _Saved(state, fresh.mode, language, fresh.by_appointment))
 
 
-def remove_from_standing(path: Path, participant: str) -> bool:
+def remove_participant(path: Path, participant: str) -> bool:
     """Take their id out of that robot's file, and say whether it was there."""
     saved = _read(path)
     if saved is None or not same_id(saved.standing.cut_off, participant):

@@ -1,18 +1,35 @@
-"""Picks the visits that an export or a replay is about."""
+"""Picks the folder and the visits that a command is about."""
 
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from robot_controller.errors import UsageError
-from robot_controller.records.folder import same_id
-from robot_controller.records.reading import Record, RecordError, Warn, find_records
+from robot_controller.config.loading import load_settings
+from robot_controller.errors import ControllerError, UsageError
+from robot_controller.records.folder import Folder, FolderGone, same_id
+from robot_controller.records.reading import Record, RecordError, Warn, find_records, open_record
 
 _LISTED = 20
 
 
-def visits_of(participant: str | None, root: Path, warn: Warn) -> list[Record]:
+def records_folder(config: Path | None, warn: Warn) -> Path:
+    settings = load_settings(config).records
+    root, here = settings.dir.absolute(), Path("records").absolute()
+    is_default = "dir" not in settings.model_fields_set
+    if is_default and here.resolve() != root.resolve() and any(here.glob("*/**/*.jsonl")):
+        warn(f"{here} also holds records. If they are of these settings, move it into {root}.")
+    try:
+        Folder(root).check()
+    except FolderGone:
+        raise ControllerError(f"The disk of {root} has gone. Mount it, and try again.") from None
+    if not root.is_dir():
+        raise UsageError(f"There is no folder {root}. Give the --config that the visits ran with.")
+    return root
+
+
+def visits_of(participant: str | None, config: Path | None, warn: Warn) -> list[Record]:
     """Theirs, or everyone's. There is at least one."""
+    root = records_folder(config, warn)
     records = find_records(root, warn)
     if participant is not None:
         records = [record for record in records if same_id(record.participant, participant)]
@@ -48,7 +65,19 @@ def consenting(records: list[Record], warn: Warn) -> list[Record]:
     return kept
 
 
-def choose(records: Sequence[Record], visit: str | None) -> Record:
+def named(
+    visit: str | None, participant: str | None, config: Path | None, warn: Warn
+) -> list[Record]:
+    """The one with that name, id or file or, without a name, all that it might be."""
+    if visit and visit.endswith(".jsonl"):
+        if not (Path(visit).is_file() and (record := open_record(Path(visit), warn))):
+            raise UsageError(f"{visit} is not a visit's record. Check the path.")
+        return [record]
+    records = visits_of(participant, config, warn)
+    return [choose(records, visit)] if visit else records
+
+
+def choose(records: Sequence[Record], visit: str | None = None) -> Record:
     """The only one, or the one with that name or id. Otherwise the message lists some."""
     matching = [r for r in records if visit in (None, r.name, r.name.partition("-")[2])]
     if len(matching) == 1:

@@ -55,6 +55,28 @@ async def test_it_finds_copies_and_what_a_kill_left():
     assert b"Ann" not in everything_in(RECORDS) and not list(RECORDS.rglob("*.jpg"))
 
 
+@pytest.mark.parametrize("name", ["{} - Copy", "{} (2)", "pilot"])
+async def test_it_finds_the_study_s_files_in_a_folder_that_was_renamed(name):
+    await record(RECORDS, whole_visit("Ann"), frames=True)
+    home = Folder(RECORDS).of("Ann")
+    (home / "assignment.json").write_text('{"participant": "Ann", "condition": "a"}')
+    (home / "sessions.json").write_text('{"participant": "Ann", "attempts": []}')
+    shutil.copytree(home, home.with_name(name.format(home.name)))
+    assert "2 visits, 4 pictures and 4 study files" in cli("erase", "--participant", "Ann").stdout
+    assert b"Ann" not in everything_in(RECORDS)
+
+
+async def test_a_folder_that_links_lead_to_again_is_searched_once():
+    await record(RECORDS, whole_visit("Ann") + whole_visit("Bo"))
+    (RECORDS / "latest").symlink_to(Folder(RECORDS).of("Ann").absolute())
+    for name in ("circle", "another"):
+        (RECORDS / name).symlink_to(RECORDS.absolute())
+    result = cli("export", "--out", "t.csv")
+    assert "2 visits" in result.stdout and not result.stderr
+    assert "1 visit," in cli("erase", "--participant", "Ann").stdout
+    assert [row["participant"] for row in exported()] == ["Bo"]
+
+
 async def test_it_leaves_and_names_what_is_not_its_to_remove():
     await record(RECORDS, whole_visit("Ann") + whole_visit("Bo"))
     home = Folder(RECORDS).of("Ann")

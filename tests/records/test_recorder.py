@@ -51,6 +51,7 @@ class Disk:
 
     def __init__(self):
         self.room = float("inf")
+        self.refusals = 0
         self.moving = threading.Event()
         self.moving.set()
 
@@ -63,6 +64,7 @@ class Disk:
             if len(data) > self.room:
                 write(data[: self.room])
                 self.room = 0
+                self.refusals += 1
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), file.name)
             self.room -= len(data)
             return write(data)
@@ -255,7 +257,7 @@ async def test_a_full_disk_is_reported_once_and_loses_nothing(tmp_path, folder, 
             publish(bus, whole_visit("Ann"))
             await until(lambda: is_failing(bus))
             publish(bus, whole_visit("Bo"))
-            await asyncio.sleep(0.05)
+            await until(lambda: disk.refusals > 4)
             disk.room = float("inf")
             await until(lambda: not is_failing(bus))
             [fault] = [e for e in seen.drain() if isinstance(e, events.HealthChanged) and not e.ok]
@@ -292,7 +294,7 @@ async def test_a_folder_that_cannot_be_made_is_reported_before_any_visit(folder,
     async with recording(folder) as bus:
         await until(lambda: is_failing(bus))
         publish(bus, whole_visit())
-        await asyncio.sleep(0.03)
+        await asyncio.sleep(0)
         folder.unlink()
     assert len(lines_of(record_files(folder)[0], "turn")) == 1
 

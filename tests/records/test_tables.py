@@ -12,6 +12,8 @@ import pytest
 
 from robot_controller import events
 from robot_controller.events import Position, Timings
+from robot_controller.records import selection
+from robot_controller.records.reading import find_records
 from tests.support.visits import (
     called,
     cli,
@@ -200,6 +202,21 @@ def test_a_withdrawal_that_the_first_release_recorded_counts(sample, arguments):
     for last, is_left_out in (([], False), ([consent | arguments], True)):
         path.write_text("".join(json.dumps(line) + "\n" for line in [start, consent, *rest, *last]))
         assert ("withdrawn" in str(cli("export", "--out", "t.csv").exception)) == is_left_out
+    assert columns(exported("visits", "--include-withdrawn"), "ended") == [("withdrawn",)]
+
+
+@pytest.mark.parametrize("out", ["t.csv", "r.html"])
+async def test_a_record_that_is_pruned_during_an_export_costs_only_itself(monkeypatch, out):
+    await record(RECORDS, whole_visit(None) + whole_visit("Bo", heard="Still here"))
+
+    def find_and_prune(root, warn):
+        found = find_records(root, warn)
+        next(RECORDS.glob("anonymous/*.jsonl")).unlink()
+        return found
+
+    monkeypatch.setattr(selection, "find_records", find_and_prune)
+    assert "deleted meanwhile" in cli("export", "--out", out).stderr
+    assert "Still here" in Path(out).read_text("utf-8")
 
 
 async def test_a_front_desk_s_days_hours_lengths_and_languages(monkeypatch):

@@ -1,10 +1,11 @@
 """One self-contained page about a set of visits. It is written as it is read, to spare memory."""
 
+import bisect
 import os
 import statistics
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import quote
@@ -12,16 +13,22 @@ from urllib.parse import quote
 import jinja2
 
 from robot_controller import __version__
-from robot_controller.records.export.attendance import Attendance
 from robot_controller.records.export.plots import box_plot
-from robot_controller.records.export.spans import Span, spans, story
-from robot_controller.records.export.tables import length_of
 from robot_controller.records.export.transcript import Row, transcript
+from robot_controller.records.export.visit import Visit
 from robot_controller.records.folder import replacing, sound_file
-from robot_controller.records.reading import Record
+from robot_controller.records.reading import Record, read_each
 
 _CLIP_MARGINS = (0.7, 0.3)
 """Seconds played before and after a turn. The recogniser hears of speech a little late."""
+_LENGTHS = {
+    "Under 30 s": 30,
+    "30 s to 1 min": 60,
+    "1 to 2 min": 120,
+    "2 to 5 min": 300,
+    "5 to 10 min": 600,
+    "10 min or more": float("inf"),
+}
 
 
 @dataclass
@@ -35,37 +42,60 @@ class Group:
     gaps: list[float] = field(default_factory=list)
     tokens: list[float] = field(default_factory=list)
 
-    def add(self, record: Record, turns: Iterable[Span]) -> None:
-        self.participants |= {record.participant} if record.participant else set()
+    def add(self, visit: Visit) -> None:
+        if visit.record.participant:
+            self.participants.add(visit.record.participant)
         self.visits += 1
-        for span in turns:
+        for exchange in visit.exchanges:
             self.turns += 1
-            self.faults += span.turn.fault is not None
-            if span.is_the_model_s:
-                self.tokens.append(span.tokens.prompt + span.tokens.completion)
-                if span.gap is not None:
-                    self.gaps.append(span.gap)
+            self.faults += exchange.turn.fault is not None
+            if exchange.is_model_answer:
+                self.tokens.append(
+                    sum([c.tokens.prompt + c.tokens.completion for c in exchange.calls])
+                )
+                if exchange.gap is not None:
+                    self.gaps.append(exchange.gap)
 
 
-def write_report(
-    path: Path,
-    records: Sequence[Record],
-    track: Callable[[Sequence[Record]], Iterable[Record]] = iter,
-) -> None:
-    """Each record is read once, so the transcripts wait in a file for the figures above them."""
+@dataclass
+class Attendance:
+    """When passers-by came, for how long and in which languages. It needs none of their words."""
+
+    by_hour: list[int] = field(default_factory=lambda: [0] * 24)
+    """By the local hour at which they began."""
+    lengths: list[float] = field(default_factory=list)
+    by_language: Counter[str] = field(default_factory=Counter)
+    """A visit counts once for each language in which its visitors spoke."""
+
+    def add(self, visit: Visit) -> None:
+        self.by_hour[visit.record.local_start.hour] += 1
+        self.lengths.append(visit.length)
+        spoken = {each.turn.language for each in visit.exchanges if each.turn.heard_words}
+        self.by_language.update(sorted(spoken) or ["Nobody spoke"])
+
+    @property
+    def by_length(self) -> list[tuple[str, int]]:
+        limits = list(_LENGTHS.values())
+        counts = Counter(bisect.bisect(limits, seconds) for seconds in self.lengths)
+        return [(label, counts[place]) for place, label in enumerate(_LENGTHS)]
+
+
+def write_report(path: Path, records: Sequence[Record], tracked: Iterable[Record]) -> None:
+    """`tracked` yields the records, and shows the progress.
+
+    Each is read once, so the transcripts wait in a file for the figures above them.
+    """
     found: dict[str, Group] = defaultdict(Group)
     attendance, labels = Attendance(), _labels(records)
 
     def read() -> Iterator[tuple[Record, str, Sequence[Row], str | None]]:
-        for record in track(records):
-            lines = story(record)
-            turns = list(spans(record, lines))
-            found[_group_name(record)].add(record, turns)
+        for visit in read_each(tracked, Visit):
+            record = visit.record
+            found[_group_name(record)].add(visit)
             if record.participant is None:
-                attendance.add(record, turns, length_of(record, lines))
+                attendance.add(visit)
             if record.keeps_text:
-                rows = transcript(record, lines, turns)
-                yield record, labels[record.name], rows, _sound_link(record, path)
+                yield record, labels[record.name], transcript(visit), _sound_link(record, path)
 
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="", dir=path.parent) as waiting:
         waiting.writelines(_filled("transcripts.html", visits=read(), clip=_clip))

@@ -1,18 +1,19 @@
-"""The rows of the exported tables. docs/records.md explains each column."""
+"""The rows of the exported tables. docs/exports.md explains each column."""
 
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple, TypeVar
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 from robot_controller.records import format as stored
-from robot_controller.records.export.spans import Decisions, spans, story
-from robot_controller.records.reading import Record
-from robot_controller.records.spreadsheet import Cell
+from robot_controller.records.export.visit import Decisions, Visit, described
+from robot_controller.records.reading import Record, read_each
 from robot_controller.records.unanswered import NO_NUMBER
 
-Cells = dict[str, Cell]
+Cells = dict[str, Any]
+"""A row. It starts from a stored line's own keys, of which the table's columns pick some."""
 L = TypeVar("L", bound=stored.Line)
 
 _WHO = ("visit", "participant", "condition", "participant_key", "condition_key")
@@ -24,6 +25,8 @@ _DECISIONS = ("accepted", "edited", "discarded")
 
 
 class Table(NamedTuple):
+    """The columns of one kind of table, in their order, and how a record gives its rows."""
+
     columns: Sequence[str]
     rows_of: Callable[[Record], Iterable[Cells]]
 
@@ -33,103 +36,77 @@ class Table(NamedTuple):
         return [*self.columns, *(f"factor_{name}" for name in factors)]
 
     def rows(self, records: Iterable[Record], columns: Sequence[str]) -> Iterator[Cells]:
-        for record in records:
+        def read(record: Record) -> list[Cells]:
             shared = dict.fromkeys(columns) | _visit_cells(record)
-            for cells in self.rows_of(record):
-                yield shared | cells
+            return [shared | cells for cells in self.rows_of(record)]
+
+        return chain.from_iterable(read_each(records, read))
 
 
 def _turn_rows(record: Record) -> Iterator[Cells]:
-    for span in spans(record, story(record)):
-        turn, stages = span.turn, span.turn.stages
+    for exchange in Visit(record).exchanges:
+        turn, stages = exchange.turn, exchange.turn.stages
         began, seconds = stages.speech_began, turn.speech_ended - record.started
         yield {
+            **vars(turn),
+            **vars(stages),
             **_time_cells(record, turn.speech_ended),
             "turn": turn.turn or None,
-            "kind": turn.kind,
-            "outcome": turn.outcome,
-            "mode": span.mode,
-            "language": turn.language,
-            "heard": turn.heard,
-            "generated": turn.generated,
-            "spoken": turn.spoken,
-            "heard_words": turn.heard_words,
-            "spoken_words": turn.spoken_words,
-            "gap": span.gap,
+            "mode": exchange.mode,
+            "gap": exchange.gap,
             "turn_end": None if turn.turn == NO_NUMBER else stages.turn_end,
-            "request": stages.request,
-            "first_token": stages.first_token,
-            "first_sentence": stages.first_sentence,
             "prompt_tokens": turn.tokens.prompt,
             "cached_tokens": turn.tokens.cached,
             "completion_tokens": turn.tokens.completion,
-            "requests": turn.requests,
-            "all_prompt_tokens": span.tokens.prompt,
-            "all_cached_tokens": span.tokens.cached,
-            "all_completion_tokens": span.tokens.completion,
-            "all_requests": span.requests,
-            "model": turn.model,
-            "fallback": turn.fallback,
-            "fault": turn.fault,
-            "filler": turn.filler,
-            "failing": " ".join(sorted(span.failing)),
-            "actions": " ".join(span.actions),
-            "marker_count": len(span.markers),
-            "markers": " | ".join(marker.text for marker in span.markers if marker.text),
-            "phase": turn.phase,
-            "question": turn.question,
-            "speaker": " | ".join(span.speakers),
+            **_totals(exchange.calls),
+            "failing": " ".join(sorted(exchange.failing)),
+            "actions": " ".join(exchange.actions),
+            "marker_count": len(exchange.markers),
+            "markers": " | ".join(marker.text for marker in exchange.markers if marker.text),
+            "speaker": " | ".join(exchange.speakers),
             "onset": None if began is None else round(seconds + began, 3),
             "duration": None if began is None else abs(began),
-            "latency": span.latency,
-            "first_sound": stages.first_sound,
-            "last_sound": stages.last_sound,
-            "decision": span.decision,
-            "tools": " ".join(span.tools),
+            "latency": exchange.latency,
+            "decision": exchange.decision,
+            "tools": " ".join(exchange.tools),
         }
 
 
 def _visit_rows(record: Record) -> Iterator[Cells]:
-    lines = story(record)
-    turns = list(spans(record, lines))
-    heard = [span.turn for span in turns if span.turn.heard_words]
-    calls = _only(stored.Call, lines)
-    phases = [line.phase for line in _only(stored.Phase, lines) if line.phase]
-    ends = _only(stored.End, lines)
+    visit = Visit(record)
+    turns = visit.exchanges
+    heard = [exchange.turn for exchange in turns if exchange.turn.heard_words]
+    phases = [line.phase for line in visit.only(stored.Phase) if line.phase]
+    ended = ["unfinished", *(line.reason for line in visit.only(stored.End))][-1]
     # A turn has one decision, and may have had other proposals thrown away before it.
-    decisions = Counter(span.decision for span in turns)
-    actions = [action.command for action in _only(stored.Action, lines) if action.ok]
+    decisions = Counter(exchange.decision for exchange in turns)
+    actions = [action.command for action in visit.only(stored.Action) if action.ok]
     decisions["discarded"] += actions.count("regenerate")
     yield {
         "time": _time_cells(record, record.started)["time"],
         "local_time": record.local_start.strftime("%Y-%m-%d %H:%M:%S"),
-        "length": round(length_of(record, lines), 3),
-        "ended": ends[-1].reason if ends else "unfinished",
+        "length": round(visit.length, 3),
+        "ended": "withdrawn" if record.withdrawn else ended,  # Release 0.1.0 had no such reason.
         "last_phase": phases[-1] if phases else None,
         "languages": " ".join(dict.fromkeys(turn.language for turn in heard)),
         "turns": len(turns),
         "visitor_turns": len(heard),
         "unanswered": sum(turn.outcome == "unanswered" for turn in heard),
-        "faults": sum(span.turn.fault is not None for span in turns),
+        "faults": sum(exchange.turn.fault is not None for exchange in turns),
         "heard_words": sum(turn.heard_words for turn in heard),
-        "spoken_words": sum(span.turn.spoken_words for span in turns),
-        "median_gap": _median(span.gap for span in turns if span.is_the_model_s),
-        "median_latency": _median(span.latency for span in turns),
+        "spoken_words": sum(exchange.turn.spoken_words for exchange in turns),
+        "median_gap": _median(exchange.gap for exchange in turns if exchange.is_model_answer),
+        "median_latency": _median(exchange.latency for exchange in turns),
         **{decision: decisions[decision] for decision in _DECISIONS},
         "action_count": len(actions),
-        "marker_count": len(_only(stored.Marker, lines)),
-        "tool_count": len(_only(stored.Tool, lines)),
-        "all_prompt_tokens": sum(call.tokens.prompt for call in calls),
-        "all_cached_tokens": sum(call.tokens.cached for call in calls),
-        "all_completion_tokens": sum(call.tokens.completion for call in calls),
-        "all_requests": len(calls),
+        "marker_count": len(visit.only(stored.Marker)),
+        "tool_count": len(visit.only(stored.Tool)),
+        **_totals(visit.only(stored.Call)),
     }
 
 
 def _marker_rows(record: Record) -> Iterator[Cells]:
-    for line, cells in _placed(record, stored.Marker):
-        if isinstance(line, stored.Marker):
-            yield cells | {"origin": line.origin, "marker": line.text}
+    return (cells | {"marker": line.text} for line, cells in _placed(record, stored.Marker))
 
 
 def _action_rows(record: Record) -> Iterator[Cells]:
@@ -137,36 +114,21 @@ def _action_rows(record: Record) -> Iterator[Cells]:
     for line, cells in _placed(record, stored.Action, stored.Marker, stored.Proposal, stored.State):
         decision = decisions.take(line)
         if isinstance(line, stored.Marker):
-            yield cells | {
-                "origin": line.origin,
-                "command": "marker",
-                "ok": True,
-                "text": line.text,
-            }
+            yield cells | {"command": "marker", "ok": True}
         elif isinstance(line, stored.Action):
             text, details = described(line)
+            proposed = decisions.proposed if decision else None
             yield cells | {
-                "origin": line.origin,
-                "command": line.command,
-                "ok": line.ok,
                 "text": text,
                 "details": details,
                 "decision": decision,
-                "proposed": decisions.proposed if decision else None,
-                "error": line.error,
+                "proposed": proposed,
             }
 
 
 def _tool_rows(record: Record) -> Iterator[Cells]:
     for line, cells in _placed(record, stored.Tool):
-        if isinstance(line, stored.Tool):
-            yield cells | {
-                "tool": line.name,
-                "ok": line.ok,
-                "duration": line.seconds,
-                "arguments": line.arguments,
-                "result": line.result,
-            }
+        yield cells | {"tool": line.name, "duration": line.seconds}
 
 
 TABLES = {
@@ -196,46 +158,32 @@ TABLES = {
 }  # fmt: skip
 
 
-def length_of(record: Record, lines: Sequence[stored.Line]) -> float:
-    """In seconds. A visit that never ended lasted at least until its last line."""
-    if ends := _only(stored.End, lines):
-        return ends[-1].seconds
-    return max([record.started, *(line.time for line in lines)]) - record.started
-
-
-def described(action: stored.Action) -> tuple[str | None, str]:
-    """Its words or the one thing that it chose, and then its other arguments."""
-    arguments = {
-        key: value
-        for key, value in (action.arguments or {}).items()
-        if value is not None and key != "proposal" and (value is not False or key == "given")
-    }
-    if "given" in arguments:
-        return "given" if arguments["given"] else "withdrawn", ""
-    chief = ("text", "name", "mode", "language", "microphone", "colour")
-    text = next((str(arguments.pop(key)) for key in chief if key in arguments), None)
-    return text, " ".join(k if v is True else f"{k}={v}" for k, v in arguments.items())
-
-
-def _placed(record: Record, *wanted: type[stored.Line]) -> Iterator[tuple[stored.Line, Cells]]:
+def _placed(record: Record, *wanted: type[L]) -> list[tuple[L, Cells]]:
     """Each such line with its time and phase, and the turn towards which it counts."""
-    waiting: list[tuple[stored.Line, Cells]] = []
+    rows: list[tuple[L, Cells]] = []
     place: Cells = {}
-    turn = None
+    turn, counted = None, 0
     for line in record.lines(stored.Turn, stored.Phase, *wanted):
         if isinstance(line, stored.Phase):
             place = {"phase": line.phase, "question": line.question}
         elif isinstance(line, stored.Turn):
-            turn = line.turn
-            yield from ((each, cells | {"turn": turn}) for each, cells in waiting)
-            waiting.clear()
-        else:
-            waiting.append((line, place | _time_cells(record, line.time)))
-    yield from ((each, cells | {"turn": turn}) for each, cells in waiting)
+            for _, cells in rows[counted:]:
+                cells["turn"] = line.turn
+            turn, counted = line.turn, len(rows)
+        elif isinstance(line, wanted):  # It counts towards the last turn, unless another follows.
+            rows.append(
+                (line, vars(line) | place | _time_cells(record, line.time) | {"turn": turn})
+            )
+    return rows
 
 
-def _only(kind: type[L], lines: Iterable[stored.Line]) -> list[L]:
-    return [line for line in lines if isinstance(line, kind)]
+def _totals(calls: Sequence[stored.Call]) -> Cells:
+    return {
+        "all_prompt_tokens": sum([call.tokens.prompt for call in calls]),
+        "all_cached_tokens": sum([call.tokens.cached for call in calls]),
+        "all_completion_tokens": sum([call.tokens.completion for call in calls]),
+        "all_requests": len(calls),
+    }
 
 
 def _median(values: Iterable[float | None]) -> float | None:

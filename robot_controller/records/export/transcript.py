@@ -1,14 +1,13 @@
 """What a reader wants of a visit, as rows in the order in which things happened."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from typing import NamedTuple
 
 from robot_controller.content import Picture
 from robot_controller.records import format as stored
-from robot_controller.records.export.spans import SAME_MOMENT, Decisions, Span
-from robot_controller.records.export.tables import described
+from robot_controller.records.export.visit import SAME_MOMENT, Decisions, Exchange, Visit, described
 from robot_controller.records.reading import Record
 
 _TOLD_OTHERWISE = ("heard", "said", "fact", "tool_use")
@@ -16,6 +15,8 @@ _TOLD_OTHERWISE = ("heard", "said", "fact", "tool_use")
 
 
 class Row(NamedTuple):
+    """One row of a transcript."""
+
     moment: float
     who: str
     text: str | None
@@ -28,25 +29,24 @@ class Row(NamedTuple):
     """When it began and ended."""
 
 
-def transcript(record: Record, lines: Sequence[stored.Line], turns: Iterable[Span]) -> list[Row]:
-    """`lines` are the record's story, and `turns` its spans."""
+def transcript(visit: Visit) -> list[Row]:
     rows: list[Row] = []
-    heard = {e.id: e for e in lines if isinstance(e, stored.Entry) and e.kind == "heard"}
-    spans, others = iter(turns), _Others(record)
+    heard = {entry.id: entry for entry in visit.only(stored.Entry) if entry.kind == "heard"}
+    exchanges, others = iter(visit.exchanges), _OtherRows(visit.record)
     visitor_at = robot_at = prompted_at = -math.inf
-    for line in lines:
+    for line in visit.lines:
         if not isinstance(line, stored.Turn):
             rows += others.rows(line)
             if isinstance(line, stored.Action | stored.Proposal | stored.Tool | stored.Phase):
                 prompted_at = line.time
             continue
         # Times are rounded, and some are reckoned. What is known to have come first stays first.
-        span = next(spans)
-        for row in _visitor(span, heard):
+        exchange = next(exchanges)
+        for row in _visitor(exchange, heard):
             visitor_at = max(visitor_at, _just_after(robot_at, row.moment))
             rows.append(row._replace(moment=visitor_at))
         if line.outcome != "unanswered" or not line.heard:
-            row = _robot(span)
+            row = _robot(exchange)
             earliest = visitor_at if line.heard else -math.inf
             robot_at = max(robot_at, earliest, _just_after(prompted_at, row.moment))
             rows.append(row._replace(moment=robot_at))
@@ -57,12 +57,12 @@ def _just_after(cause: float, moment: float) -> float:
     return cause if 0 < cause - moment < SAME_MOMENT else moment
 
 
-def _visitor(span: Span, heard: dict[int, stored.Entry]) -> list[Row]:
+def _visitor(exchange: Exchange, heard: dict[int, stored.Entry]) -> list[Row]:
     """A row for each stretch of speech, since other things may have happened between them."""
-    turn = span.turn
+    turn = exchange.turn
     if not turn.heard:
         return []
-    rows = [Row(turn.speech_ended, "Visitor", turn.heard, speaker=" and ".join(span.speakers))]
+    rows = [Row(turn.speech_ended, "Visitor", turn.heard, speaker=" and ".join(exchange.speakers))]
     ids = turn.heard_entries or ()
     if len(ids) > 1 and all(id in heard for id in ids):
         rows = [
@@ -72,19 +72,19 @@ def _visitor(span: Span, heard: dict[int, stored.Entry]) -> list[Row]:
     if (began := turn.stages.speech_began) is not None:
         rows[0] = rows[0]._replace(sounded=(turn.speech_ended + began, turn.speech_ended))
     if turn.outcome == "unanswered":
-        aside = _joined(" · ", "unanswered", span.decision, turn.fault)
+        aside = _joined(" · ", "unanswered", exchange.decision, turn.fault)
         rows[-1] = rows[-1]._replace(aside=aside, generated=turn.generated)
     return rows
 
 
-def _robot(span: Span) -> Row:
-    turn = span.turn
+def _robot(exchange: Exchange) -> Row:
+    turn = exchange.turn
     spoken, generated = turn.spoken or "", turn.generated or ""
     aside = _joined(
         " · ",
-        span.gap is not None and f"{span.gap:.2f} s",
+        exchange.gap is not None and f"{exchange.gap:.2f} s",
         turn.kind != "answer" and turn.kind,
-        span.decision,
+        exchange.decision,
         turn.outcome != "spoken" and turn.outcome,
         turn.fallback and "fallback model",
         turn.fault,
@@ -97,7 +97,7 @@ def _robot(span: Span) -> Row:
     return Row(began, "Robot", spoken, aside, differing, sounded=(began, ended))
 
 
-class _Others:
+class _OtherRows:
     """Tells of the lines that are not turns."""
 
     def __init__(self, record: Record) -> None:

@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from robot_controller.records.export.report import render
-from robot_controller.records.reading import Record
+from robot_controller.records.replay.plan import Plan
 from robot_controller.records.replay.player import Answer, Pair
 from robot_controller.records.spreadsheet import Cell, write_csv
 from robot_controller.stdio import without_controls
@@ -25,11 +25,10 @@ _COLUMNS = (
 
 @dataclass(frozen=True)
 class Comparison:
-    record: Record
+    """A replay's results, as a table for the terminal or as a file."""
+
+    plan: Plan
     pairs: Sequence[Pair]
-    recorded_with: str
-    replayed_with: str
-    caveats: Sequence[str]
 
     @property
     def summary(self) -> str:
@@ -41,7 +40,8 @@ class Comparison:
         )
 
     def table(self) -> Table:
-        headings = ("Visitor", f"Recorded\n{self.recorded_with}", f"Replayed\n{self.replayed_with}")
+        plan = self.plan
+        headings = ("Visitor", f"Recorded\n{plan.recorded_with}", f"Replayed\n{plan.replayed_with}")
         table = Table(
             "Turn",
             *(
@@ -63,12 +63,12 @@ class Comparison:
         if path.suffix.lower() == ".csv":
             write_csv(path, _COLUMNS, self._rows())
         else:
-            render("replay.html", path, comparison=self, figures=_figures)
+            render("replay.html", path, plan=self.plan, comparison=self, figures=_figures)
 
     def _rows(self) -> Iterator[dict[str, Cell]]:
         for pair in self.pairs:
             turn = pair.turn
-            cells: list[Cell] = [self.record.name, turn.turn or None, turn.kind, turn.heard]
+            cells: list[Cell] = [self.plan.record.name, turn.turn or None, turn.kind, turn.heard]
             for answer in (pair.recorded, pair.replayed or Answer("")):
                 cells += dataclasses.astuple(answer)
             yield dict(zip(_COLUMNS, [*cells, pair.pictures], strict=True))

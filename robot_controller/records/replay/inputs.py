@@ -11,11 +11,13 @@ from robot_controller.records.unanswered import NEEDED, with_unanswered
 from robot_controller.vision.base import Blind, Keyframe, KeyframeReason
 
 PUT_AWAY = "put_away"
-"""The kind of entry in a cue for a file that left the memory, as when its phase ended."""
+"""The kind of entry in a turn's inputs for a file that left the memory, as when its phase ended."""
 
 
 @dataclass(frozen=True)
 class TurnInputs:
+    """A recorded turn, with all that reached the robot since the one before."""
+
     turn: stored.Turn
     heard: list[tuple[str, str | None]]
     """Each stretch of speech, with its speaker."""
@@ -33,8 +35,13 @@ class TurnInputs:
     by_operator: bool
     """The spoken words were the operator's, not the model's."""
 
+    @property
+    def is_for_model(self) -> bool:
+        """Whether it is replayed. A fixed line is not, nor is an operator's unprompted one."""
+        return bool(self.turn.heard) or self.turn.kind == "greeting"
 
-def cues(record: Record) -> Iterator[TurnInputs]:
+
+def inputs_by_turn(record: Record) -> Iterator[TurnInputs]:
     """A turn's line is written when it ends, so it follows entries that its reply never saw."""
     entries: list[stored.Entry] = []
     tools: list[stored.Entry] = []

@@ -1,26 +1,43 @@
-"""Reads a record as its turns, each with what happened around it."""
+"""Reads a record as the turns of a visit, each with what happened around it."""
 
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from robot_controller.records import format as stored
 from robot_controller.records.reading import Record
 from robot_controller.records.unanswered import NEEDED, NO_NUMBER, with_unanswered
 
+L = TypeVar("L", bound=stored.Line)
+
 SAME_MOMENT = 0.05
 """A command's line is written once it has been carried out, so just after its effects."""
-_SPANNED = (
+_EXPORTED = (
     *NEEDED, stored.Call, stored.Marker, stored.Health, stored.Lost, stored.Proposal, stored.Tool,
     stored.Phase, stored.End,
 )  # fmt: skip
 
 
-def story(record: Record) -> list[stored.Line]:
-    """The lines that exports need, with a turn for whatever was heard and has none."""
-    # States are many, and only decisions need them.
-    states = [stored.State] if record.mentions(b'"proposal"') else []
-    return with_unanswered(record.lines(*_SPANNED, *states))
+class Visit:
+    """The lines of a record that exports need, with a turn for whatever was heard and has none."""
+
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        # States are many, and only decisions need them.
+        states = [stored.State] if record.mentions(b'"proposal"') else []
+        self.lines = with_unanswered(record.lines(*_EXPORTED, *states))
+        self.exchanges = list(_exchanges(record, self.lines))
+
+    def only(self, kind: type[L]) -> list[L]:
+        return [line for line in self.lines if isinstance(line, kind)]
+
+    @property
+    def length(self) -> float:
+        """In seconds. A visit that never ended lasted at least until its last line."""
+        if ends := self.only(stored.End):
+            return ends[-1].seconds
+        return max([0.0, *(line.time - self.record.started for line in self.lines)])
 
 
 class Decisions:
@@ -53,7 +70,7 @@ class Decisions:
 
 
 @dataclass
-class Span:
+class Exchange:
     """A turn, with what happened since the one before. The last also has what came after."""
 
     turn: stored.Turn
@@ -63,8 +80,7 @@ class Span:
     speakers: list[str]
     latency: float | None
     """Seconds from the robot's last sound to the visitor's first."""
-    requests: int = 0
-    tokens: stored.Tokens = field(default_factory=stored.Tokens)
+    calls: list[stored.Call] = field(default_factory=list)
     markers: list[stored.Marker] = field(default_factory=list)
     actions: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
@@ -75,7 +91,7 @@ class Span:
         return self.turn.stages.first_sound if self.turn.heard_words else None
 
     @property
-    def is_the_model_s(self) -> bool:
+    def is_model_answer(self) -> bool:
         """Whether the visitor heard the model's own answer."""
         answered = self.turn.kind == "answer" and self.turn.outcome in ("spoken", "interrupted")
         return answered and self.decision not in ("edited", "discarded")
@@ -84,10 +100,7 @@ class Span:
         for line in lines:
             match line:
                 case stored.Call():
-                    self.requests += 1
-                    self.tokens.prompt += line.tokens.prompt
-                    self.tokens.cached += line.tokens.cached
-                    self.tokens.completion += line.tokens.completion
+                    self.calls.append(line)
                 case stored.Marker():
                     self.markers.append(line)
                 case stored.Action(ok=True):
@@ -96,9 +109,8 @@ class Span:
                     self.tools.append(line.name)
 
 
-def spans(record: Record, lines: Iterable[stored.Line]) -> Iterator[Span]:
-    """`lines` are the record's `story`."""
-    span: Span | None = None
+def _exchanges(record: Record, lines: Iterable[stored.Line]) -> Iterator[Exchange]:
+    exchange: Exchange | None = None
     since: list[stored.Line] = []
     mode = decided = None
     phase = stored.Phase(time=0)
@@ -115,8 +127,8 @@ def spans(record: Record, lines: Iterable[stored.Line]) -> Iterator[Span]:
             case stored.Call() | stored.Marker() | stored.Tool():
                 since.append(line)
             case stored.Turn():
-                if span:
-                    yield span
+                if exchange:
+                    yield exchange
                 decision = line.decision
                 if line.turn == NO_NUMBER:
                     line.phase, line.question = phase.phase, phase.question
@@ -124,8 +136,8 @@ def spans(record: Record, lines: Iterable[stored.Line]) -> Iterator[Span]:
                     decision, decided = decided, None
                 named = [speakers.get(id) for id in line.heard_entries or ()]
                 who = list(dict.fromkeys(filter(None, [*named, line.speaker])))
-                span = Span(line, mode, failed, decision, who, _latency(line, robot_spoke))
-                span.take(since)
+                exchange = Exchange(line, mode, failed, decision, who, _latency(line, robot_spoke))
+                exchange.take(since)
                 since, failed = [], set(failing)
                 robot_spoke = [line] if line.heard_words else [*robot_spoke[-9:], line]
             case stored.Action():
@@ -145,9 +157,23 @@ def spans(record: Record, lines: Iterable[stored.Line]) -> Iterator[Span]:
                 failed.add(line.component)
             case stored.Lost():
                 record.warn(f"{record.path} lacks {line.count} items that could not be stored.")
-    if span:
-        span.take(since)
-        yield span
+    if exchange:
+        exchange.take(since)
+        yield exchange
+
+
+def described(action: stored.Action) -> tuple[str | None, str]:
+    """Its words or the one thing that it chose, and then its other arguments."""
+    arguments = {
+        key: value
+        for key, value in (action.arguments or {}).items()
+        if value is not None and key != "proposal" and (value is not False or key == "given")
+    }
+    if "given" in arguments:
+        return "given" if arguments["given"] else "withdrawn", ""
+    chief = ("text", "name", "mode", "language", "microphone", "colour")
+    text = next((str(arguments.pop(key)) for key in chief if key in arguments), None)
+    return text, " ".join(k if v is True else f"{k}={v}" for k, v in arguments.items())
 
 
 def _latency(turn: stored.Turn, earlier: list[stored.Turn]) -> float | None:
