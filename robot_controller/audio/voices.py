@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from robot_controller.audio.engine import Engine
 from robot_controller.audio.piper import USUAL_VOICES, Piper
-from robot_controller.audio.voice import OwnVoice
+from robot_controller.audio.synthesis import OwnVoice
 from robot_controller.concurrency import Channel
 from robot_controller.config.settings import Settings
 from robot_controller.config.voice import VoiceSettings

@@ -248,7 +248,9 @@ async def test_language_voice_and_face_change_before_the_next_sentence(api):
         await until(lambda: simulated.listening and simulated.language == "sv-SE")
         rig.robot.set_up(Setup("en-US"))
         await until(lambda: simulated.state["voice"].startswith("Matthew"))
-        assert rig.notices == []
+        # The Remote API does not tell which face to go back to.
+        kept = ['The robot keeps the face "adult - Isabel"'] if api == "remote" else []
+        await until(lambda: [notice.partition(",")[0] for notice in rig.notices] == kept)
 
 
 async def test_one_visits_face_does_not_stay_for_the_next():

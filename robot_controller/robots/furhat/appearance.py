@@ -55,6 +55,7 @@ class Appearance:
         self._borrowed_voice: str | None = None
         """The one in use if it was our choice, and so says nothing of what its owners want."""
         self._usual_face: str | None = None
+        self._borrowed_face: str | None = None
 
     async def set_voice(self, connection: Connection, setup: Setup, already_set: set[str]) -> bool:
         """Return False if a better voice may yet appear, as cloud voices do after a boot.
@@ -121,7 +122,12 @@ class Appearance:
         if setup.face is None:
             if self._usual_face is not None:
                 await connection.set_face(self._usual_face)
-            self._usual_face = None
+            elif self._borrowed_face is not None:
+                self._notify(
+                    f'The robot keeps the face "{self._borrowed_face}", since it did not tell '
+                    "which it had before. Set [voice] face, to have one to go back to."
+                )
+            self._usual_face = self._borrowed_face = None
             return
         faces = Faces()
         with contextlib.suppress(Refused):
@@ -132,9 +138,11 @@ class Appearance:
             self._notify(f'The robot has no face "{setup.face}". The nearest are {near}.')
             return
         self._usual_face = self._usual_face or faces.current
+        before, self._borrowed_face = self._borrowed_face, face
         try:
             await connection.set_face(face)
         except Refused:
+            self._borrowed_face = before
             self._notify(
                 f'The robot has no face "{face}". Write it as its web interface does, with the '
                 'same capitals, such as "adult - Alex".'

@@ -21,7 +21,7 @@ Target = Location | str | None
 
 
 class RobotError(ControllerError):
-    pass
+    """The robot cannot be used. The message names the cause and the fix."""
 
 
 class Unreachable(RobotError):
@@ -35,12 +35,8 @@ class Unreachable(RobotError):
         """What the operating system said."""
 
 
-class KeyUnanswered(RobotError):
-    """The Realtime API is there, but neither accepts nor refuses the key."""
-
-
 class KeyRefused(RobotError):
-    pass
+    """The Realtime API wants a key, or another one."""
 
 
 class Refused(RobotError):
@@ -49,7 +45,7 @@ class Refused(RobotError):
 
 @dataclass(frozen=True)
 class Patience:
-    """In seconds. A connection attempt and a back-off together stay well under five."""
+    """Waits, in seconds. A connection attempt and a back-off together stay well under five."""
 
     connect: float = 2.0
     back_off: float = 1.5
@@ -69,6 +65,8 @@ class Patience:
 
 @dataclass(frozen=True)
 class Voice:
+    """One of the robot's own voices."""
+
     id: str
     name: str
     language: str
@@ -76,7 +74,7 @@ class Voice:
 
 @dataclass(frozen=True)
 class Faces:
-    """The Remote API tells neither."""
+    """The face in use, and those that the robot has. The Remote API tells neither."""
 
     current: str | None = None
     available: tuple[str, ...] = ()
@@ -111,8 +109,9 @@ class Connection(ABC):
     async def stream_camera(self, deliver: Callable[[bytes], None]) -> NoReturn:
         """Deliver each JPEG, and keep trying while the camera is dead."""
 
-    @abstractmethod
-    async def stop_camera(self) -> None: ...
+    async def stop_camera(self) -> None:
+        """End a stream that does not end when its reader is cancelled."""
+        return
 
     @abstractmethod
     async def stream_sound(
@@ -120,8 +119,9 @@ class Connection(ABC):
     ) -> NoReturn:
         """Deliver what it hears and says, with the rate that it came at."""
 
-    @abstractmethod
-    async def stop_sound(self) -> None: ...
+    async def stop_sound(self) -> None:
+        """Like `stop_camera`."""
+        return
 
     @abstractmethod
     async def listen(self, setup: Setup) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import NoReturn
 
-from robot_controller.concurrency import BackOff, now
+from robot_controller.concurrency import BackOff, now, race
 from robot_controller.robots.base import Setup, Transcript, VoiceHeard
 from robot_controller.robots.furhat.connection import (
     Connection,
@@ -13,8 +13,8 @@ from robot_controller.robots.furhat.connection import (
     Refused,
     quietly,
 )
+from robot_controller.robots.furhat.watched import Watched
 from robot_controller.robots.furhat.wishes import Wishes
-from robot_controller.robots.waiting import Watched, race
 
 _SHORTEST_LISTEN = 0.05
 _SIGNS_OF_DEAFNESS = 3
@@ -24,6 +24,8 @@ _BEATS_OF_A_SENTENCE = 3
 
 
 class Hearing:
+    """The listens of one connection, each begun as the last one ends."""
+
     def __init__(
         self,
         connection: Connection,
@@ -52,8 +54,7 @@ class Hearing:
         refusals, back_off = 0, BackOff(_SHORTEST_LISTEN, self._patience.back_off)
         await quietly(connection.stop_listening())  # one may be left over
         while True:
-            await microphone.differs_from(None)
-            if (setup := microphone.value) is None:
+            if (setup := await microphone.differs_from(None)) is None:
                 continue
             began = self._heard_at = now()
             self._mid_speech.set(False)

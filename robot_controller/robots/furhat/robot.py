@@ -5,9 +5,9 @@ import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator
 
 from robot_controller.audio.clip import Clip
-from robot_controller.audio.voice import OwnVoice
+from robot_controller.audio.synthesis import OwnVoice
 from robot_controller.audio.voices import OwnVoices
-from robot_controller.concurrency import BackOff, Channel, now
+from robot_controller.concurrency import BackOff, Channel, now, race
 from robot_controller.config.robot import RobotSettings
 from robot_controller.events import EventBus, Notice
 from robot_controller.robots.base import (
@@ -30,8 +30,8 @@ from robot_controller.robots.furhat.reconnection import Reconnection
 from robot_controller.robots.furhat.session import Session
 from robot_controller.robots.furhat.streams import Streams
 from robot_controller.robots.furhat.utterance import Utterance
+from robot_controller.robots.furhat.watched import Watched
 from robot_controller.robots.furhat.wishes import DEFAULT_SETUP, Wishes
-from robot_controller.robots.waiting import Watched, race
 
 _LONGEST_API_RETRY = 30.0
 _CAMERA_DOUBT = 0.25

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
 
-from robot_controller.concurrency import BackOff, Channel
+from robot_controller.concurrency import BackOff, Channel, race
 from robot_controller.robots.base import Setup
 from robot_controller.robots.furhat.appearance import Appearance
 from robot_controller.robots.furhat.connection import (
@@ -21,8 +21,8 @@ from robot_controller.robots.furhat.hearing import Hearing
 from robot_controller.robots.furhat.people import Tracker
 from robot_controller.robots.furhat.speech import Speech
 from robot_controller.robots.furhat.streams import Streams
+from robot_controller.robots.furhat.watched import Watched
 from robot_controller.robots.furhat.wishes import Wishes
-from robot_controller.robots.waiting import Watched, race
 
 T = TypeVar("T")
 
@@ -63,7 +63,7 @@ class Session:
                 self._stream_camera(),
                 self._stream_sound(),
                 self._make_gestures(),
-                _keep(wishes.attention, lambda attention: connection.look(attention.target)),
+                _keep(wishes.attention, lambda attention: connection.look(attention[0])),
                 _keep(wishes.colour, connection.light),
                 connection.watch(),
             )
@@ -81,10 +81,7 @@ class Session:
     async def _keep_appearance(self) -> None:
         wish = self._wishes.appearance
         while True:
-            setup = wish.value
-            if setup is None:
-                await wish.differs_from(None)
-            else:
+            if setup := await wish.differs_from(None):
                 await race(self._set_appearance(setup), wish.differs_from(setup))
 
     async def _set_appearance(self, setup: Setup) -> None:
@@ -112,20 +109,16 @@ class Session:
         await asyncio.Event().wait()
 
     async def _stream_camera(self) -> None:
-        camera = self._streams.camera_wanted
+        wish, deliver = self._streams.camera_wanted, self._streams.deliver_frame
         while True:
-            await camera.differs_from(False)
-            await race(
-                self.connection.stream_camera(self._streams.deliver_frame),
-                camera.differs_from(True),
-            )
+            await wish.differs_from(False)
+            await race(self.connection.stream_camera(deliver), wish.differs_from(True))
             await self.connection.stop_camera()
 
     async def _stream_sound(self) -> None:
         wish, deliver = self._streams.sample_rate_wanted, self._streams.deliver_sound
         while True:
-            await wish.differs_from(None)
-            if (rate := wish.value) is not None:
+            if rate := await wish.differs_from(None):
                 await race(self.connection.stream_sound(rate, deliver), wish.differs_from(rate))
                 await self.connection.stop_sound()
 

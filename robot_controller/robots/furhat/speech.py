@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
 from robot_controller.audio.clip import Clip
+from robot_controller.concurrency import race
 from robot_controller.robots.furhat.connection import Connection, Patience, Refused, quietly
 from robot_controller.robots.furhat.utterance import Utterance
-from robot_controller.robots.waiting import Watched, race
+from robot_controller.robots.furhat.watched import Watched
 
 _LONGEST_QUEUE = 100
 
@@ -49,8 +50,7 @@ class Speech:
     async def run(self) -> NoReturn:
         """What a lost connection takes with it is left in `unspoken`."""
         while True:
-            await self._queue.differs_from(())
-            first = self._queue.value[0]
+            first, *_ = await self._queue.differs_from(())
             try:
                 if not first.over.is_set():
                     await self._speak(first)

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 from robot_controller.audio.resampling import Resampler
 from robot_controller.concurrency import Channel
 from robot_controller.robots.base import Sound
-from robot_controller.robots.waiting import Watched
+from robot_controller.robots.furhat.watched import Watched
 
 _SOUND_BACKLOG = 3000
 """In chunks: half a minute even of those that last 10 ms."""

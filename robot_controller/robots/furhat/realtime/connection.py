@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from robot_controller.audio.clip import Clip
-from robot_controller.concurrency import Channel
+from robot_controller.concurrency import wait_at_most
 from robot_controller.robots.base import (
     Abilities,
     PeopleSeen,
@@ -33,7 +33,6 @@ from robot_controller.robots.furhat.realtime.speech import TextSpeech
 from robot_controller.robots.furhat.realtime.streams import ChannelPairing, read_stream
 from robot_controller.robots.furhat.realtime.stretches import Stretches
 from robot_controller.robots.furhat.utterance import Utterance
-from robot_controller.robots.waiting import next_within
 
 # This API cannot list them.
 _GESTURES = """BigSmile Blink BrowFrown BrowRaise CloseEyes ExpressAnger ExpressDisgust ExpressFear
@@ -43,6 +42,8 @@ _ABORT_REPORT_WAIT = 0.1
 
 
 class RealtimeConnection(Connection):
+    """It turns calls into requests, and the robot's messages into events."""
+
     api = "realtime"
     abilities = Abilities(
         interruptible=True, gestures=frozenset(_GESTURES.split()), queues=True, plays_sound=True
@@ -55,7 +56,8 @@ class RealtimeConnection(Connection):
         self._end_silence = 0.0
         self._listen_id = ""
         self._listen_opened = False
-        self._listen_endings: Channel[Json] = Channel(1)
+        self._listen_ended = asyncio.Event()
+        self._listen_refused = False
         self._reports_listening = False
         """Whether this robot has been seen to send `listen.start`. Until then, none is awaited."""
         self._speech = TextSpeech(link)
@@ -106,8 +108,8 @@ class RealtimeConnection(Connection):
 
     async def listen(self, setup: Setup) -> None:
         self._listen_id, self._end_silence = new_request_id(), setup.end_silence
-        self._listen_opened = False
-        self._listen_endings.drain()
+        self._listen_opened = self._listen_refused = False
+        self._listen_ended.clear()
         languages = list(dict.fromkeys((setup.language, *setup.other_languages)))
         await self.link.send("listen.config", languages=languages, phrases=setup.phrases)
         await self.link.send(
@@ -121,10 +123,10 @@ class RealtimeConnection(Connection):
             resume_robot_end=False,
             end_speech_timeout=setup.end_silence,
         )
-        ending = await next_within(self._listen_endings, self.link.patience.answer)
-        if ending is None and (self._listen_opened or not self._reports_listening):
-            ending = await anext(self._listen_endings)
-        if ending is None or ending["type"] == "error":
+        await wait_at_most(self._listen_ended, self.link.patience.answer)
+        if self._listen_opened or not self._reports_listening:
+            await self._listen_ended.wait()
+        if self._listen_refused or not self._listen_ended.is_set():
             raise Refused("The robot would not listen.")
 
     async def stop_listening(self) -> None:
@@ -230,9 +232,10 @@ class RealtimeConnection(Connection):
                     self.emit(Transcript(text, final, self._end_silence if final else 0.0))
             # Until this listen has opened, an ending without its id is that of the one before.
             case "listen.end" if ours or opened:
-                self._listen_endings.put(message)
+                self._listen_ended.set()
             case "error" if ours or (not opened and _is_about_hearing(message)):
-                self._listen_endings.put(message)
+                self._listen_refused = True
+                self._listen_ended.set()
 
 
 def _text(message: Json, key: str) -> str:

@@ -13,9 +13,9 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from robot_controller.robots.furhat.connection import (
     KeyRefused,
-    KeyUnanswered,
     Patience,
     Refused,
+    RobotError,
     Unreachable,
 )
 
@@ -147,7 +147,7 @@ async def open_link(
         try:
             reply = await link.ask("auth", "auth", **({"key": key} if key else {}))
         except Refused:
-            raise KeyUnanswered(f"The Realtime API does not answer a login. {_KEY_FIX}") from None
+            raise RobotError(f"The Realtime API does not answer a login. {_KEY_FIX}") from None
         if reply.get("access") is not True:
             problem = "refused the key" if key else "asks for a key"
             raise KeyRefused(f"The robot's Realtime API {problem}. {_KEY_FIX}")

@@ -8,12 +8,11 @@ from bisect import bisect_right
 from typing import NoReturn
 
 from robot_controller.audio.clip import Clip
-from robot_controller.concurrency import now, wait_at_most
+from robot_controller.concurrency import now, race, wait_at_most
 from robot_controller.robots.furhat.connection import Refused
 from robot_controller.robots.furhat.people import numbers
 from robot_controller.robots.furhat.realtime.link import Json, RealtimeLink, new_request_id
 from robot_controller.robots.furhat.utterance import Utterance
-from robot_controller.robots.waiting import race
 
 _CHUNK_BYTES = 9600
 _ASSUMED_DELAY = 0.3

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from robot_controller.concurrency import now
+from robot_controller.concurrency import now, race
 from robot_controller.config.robot import RobotSettings
 from robot_controller.robots.base import (
     LONGEST_LISTEN,
@@ -30,12 +30,13 @@ from robot_controller.robots.furhat.connection import (
 )
 from robot_controller.robots.furhat.people import Box, numbers, read_box, read_person
 from robot_controller.robots.furhat.remote.feed import read_feed
-from robot_controller.robots.furhat.remote.link import RemoteLink
-from robot_controller.robots.furhat.remote.speech import RemoteSpeech
+from robot_controller.robots.furhat.remote.link import RemoteLink, ends_within
 from robot_controller.robots.furhat.utterance import Utterance
+from robot_controller.text.words import SECONDS_A_WORD
 
-END_SILENCE = 0.8
+_END_SILENCE = 0.8
 """The skill engine's default. This API cannot set it."""
+_SYNTHESIS = 0.4
 _USERS_INTERVAL = 0.3
 _JPEG_START = b"\xff\xd8\xff"
 _FEED_SAMPLE_RATE = 16000
@@ -45,6 +46,8 @@ _FRESH_ANNOTATION = 1.0
 
 
 class RemoteConnection(Connection):
+    """This API reports nothing of speech but its end, so the rest is estimated."""
+
     api = "remote"
 
     def __init__(
@@ -53,7 +56,10 @@ class RemoteConnection(Connection):
         self.link = link
         self.abilities = Abilities(gestures=frozenset(gestures), queues=True, reports_voice=False)
         self._address, self._settings = address, settings
-        self._speech = RemoteSpeech(link)
+        self._says: dict[Utterance, asyncio.Task[None]] = {}
+        """The blocking requests of the utterances that are not over, oldest first."""
+        self._last_say: asyncio.Task[None] | None = None
+        self._said_at = self._silent_at = 0.0
         self._listen: asyncio.Task[None] | None = None
         self._frame, self._annotation, self._annotated_at = b"", b"", -math.inf
 
@@ -107,9 +113,6 @@ class RemoteConnection(Connection):
         port, silence = self._settings.feed_port, self.link.patience.answer
         await read_feed(self._address, port, receive, silence, backlog=8)
 
-    async def stop_camera(self) -> None:
-        """The feed ends with its socket."""
-
     async def stream_sound(
         self, sample_rate: int, deliver: Callable[[Sound, int], None]
     ) -> NoReturn:
@@ -120,11 +123,9 @@ class RemoteConnection(Connection):
         port, silence = self._settings.audio_port, self.link.patience.answer
         await read_feed(self._address, port, receive, silence, backlog=1000)
 
-    async def stop_sound(self) -> None:
-        """The feed ends with its socket."""
-
     async def listen(self, setup: Setup) -> None:
-        await self._speech.until_silent()
+        # Some robots speak on after `say/stop`, and would hear themselves.
+        await ends_within(self._last_say, self._silent_at - now())
         await self.link.tell("listen_stop_post")  # a leftover listen makes the robot deaf
         # It outlives this call, since a listen that is being stopped may still bring words.
         self._listen = self.link.start(self._hear(setup.language))
@@ -137,7 +138,8 @@ class RemoteConnection(Connection):
         if message == "FAILED" or (text and not success):
             raise Refused("The robot could not listen.")
         if text or message != "INTERRUPTED":
-            self.emit(Transcript(text, silence=END_SILENCE if text else 0, listening_since=began))
+            silence = _END_SILENCE if text else 0
+            self.emit(Transcript(text, silence=silence, listening_since=began))
 
     async def stop_listening(self) -> None:
         await self.link.stop(self._listen, "listen_stop_post")
@@ -145,13 +147,49 @@ class RemoteConnection(Connection):
     async def send_text(self, utterance: Utterance, *, queued: bool) -> None:
         if self._listen is not None and not self._listen.done():
             await self.link.tell("listen_stop_post")
-        await self._speech.send(utterance, queued=queued)
+        if queued:
+            # Each request has its own socket, so one sent too soon could overtake the one before.
+            await ends_within(self._last_say, self._said_at + _SYNTHESIS - now())
+        if utterance.over.is_set():
+            return
+        self._says = {each: say for each, say in self._says.items() if not each.over.is_set()}
+        patience, self._said_at = self.link.patience, now()
+        begins = max(self._silent_at, now()) if queued else now()
+        self._silent_at = begins + _SYNTHESIS + SECONDS_A_WORD * len(utterance.words)
+        longest = sum(patience.synthesis + each.longest for each in (*self._says, utterance))
+        fields = {"text": utterance.text, "blocking": True, "abort": not queued}
+        say = self.link.order("say_post", longest + patience.answer, **fields)
+        self._last_say = self._says[utterance] = self.link.start(say)
+        utterance.sent = True
 
     async def follow(self, utterance: Utterance) -> None:
-        await self._speech.follow(utterance)
+        async def estimate_words() -> NoReturn:
+            await asyncio.sleep(_SYNTHESIS)
+            while True:
+                utterance.reach(utterance.progress + 1)
+                await asyncio.sleep(SECONDS_A_WORD)
 
-    async def hush(self, utterance: Utterance) -> None:
-        await self._speech.stop()
+        async def ended() -> None:
+            """The end of a later one will do, should a robot answer only its newest request."""
+            say = self._says[utterance]
+            while not await ends_within(say, SECONDS_A_WORD):
+                if (last := self._last_say) and last.done() and not last.exception():
+                    return
+            say.result()
+
+        utterance.begin()
+        try:
+            await race(ended(), estimate_words())
+        except BaseException:
+            # The word that it has come to is only a guess, and is not claimed.
+            utterance.progress = max(utterance.progress - 1, 0)
+            raise
+        utterance.reach(len(utterance.words))
+
+    async def hush(self, utterance: Utterance | None = None) -> None:
+        for each in self._says:
+            each.over.set()
+        await self.link.stop(self._last_say, "say_stop_post")
 
     async def look(self, target: Target) -> None:
         if isinstance(target, tuple):
@@ -188,9 +226,5 @@ class RemoteConnection(Connection):
         await self.link.order("face_post", mask=mask or "adult", character=character)
 
     async def rest(self) -> None:
-        await asyncio.gather(
-            self._speech.stop(),
-            self.stop_listening(),
-            self.light("#000000"),
-            return_exceptions=True,
-        )
+        steps = self.hush(), self.stop_listening(), self.light("#000000")
+        await asyncio.gather(*steps, return_exceptions=True)

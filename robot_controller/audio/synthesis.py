@@ -7,8 +7,7 @@ from typing import NoReturn
 
 from robot_controller.audio.clip import Clip
 from robot_controller.audio.engine import Engine, Synthesise, VoiceError
-from robot_controller.concurrency import BackOff, Channel, now
-from robot_controller.robots.waiting import race
+from robot_controller.concurrency import BackOff, Channel, now, race
 
 _KEPT_CLIPS = 16
 _LONGEST_CLIP = 300.0
