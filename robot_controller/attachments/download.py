@@ -1,13 +1,37 @@
-"""Fetches a URL, under limits of size and time."""
+"""Fetches a URL, under limits of size and time, and from no address that the caller rules out."""
 
 import socket
 from collections.abc import Callable
+from ipaddress import IPv4Address, ip_address, ip_network
 
 import aiohttp
 
 from robot_controller import __version__
 from robot_controller.attachments import limits
 from robot_controller.attachments.base import Unreadable
+
+_NAT64 = ip_network("64:ff9b::/96")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_ALSO_PRIVATE = (
+    ip_network("192.0.0.0/24"),  # older Pythons call most of it global
+    ip_network("168.63.129.16/32"),  # Azure's host agent
+)
+
+
+def is_public(text: str) -> bool:
+    """False for anything but a well-formed address on the public internet."""
+    try:
+        address = ip_address(text)
+    except ValueError:
+        return False
+    if isinstance(address, IPv4Address):
+        special = address.is_multicast or any(address in network for network in _ALSO_PRIVATE)
+        return address.is_global and not special
+    if address in _NAT64:
+        return is_public(str(IPv4Address(address.packed[-4:])))
+    if inner := address.ipv4_mapped or address.sixtofour:
+        return is_public(str(inner))
+    return address in _GLOBAL_UNICAST and address.is_global
 
 
 async def download(url: str, may_connect: Callable[[str], bool]) -> bytes:

@@ -3,11 +3,9 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from itertools import count
-from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-import platformdirs
 
 from robot_controller.attachments.base import Document
 from robot_controller.attachments.meanings import (
@@ -49,10 +47,9 @@ class Knowledge:
         self._embedder = embedder
         self._notify = notify
         self._standing: list[Document] = []
-        self._wanted: set[Document] = set()
-        self._more_wanted = asyncio.Event()
+        self._to_index: asyncio.Queue[Document] = asyncio.Queue()  # each standing file, once
         self._started = asyncio.Event()
-        self._meanings: dict[Document, Meanings] = {}
+        self._meanings: dict[Document, Meanings | None] = {}
         self._misses = 0
         self._rests = BackOff(10, 300)
         self._resting_until = 0.0
@@ -60,20 +57,14 @@ class Knowledge:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             group.create_task(self._run_model())
-            taken: set[Document] = set()
-            while await self._more_wanted.wait():
-                self._more_wanted.clear()
-                for document in self._wanted - taken:
-                    taken.add(document)
-                    group.create_task(self._index_standing(document))
+            while True:
+                group.create_task(self._index_standing(await self._to_index.get()))
 
     def learn(self, document: Document) -> None:
         """Add a file that every visit knows."""
         self._standing.append(document)
-        if (
-            sum(each.index.text_tokens for each in self._standing)
-            > self._settings.memory.document_budget
-        ):
+        tokens = sum(each.index.text_tokens for each in self._standing)
+        if tokens > self._settings.memory.document_budget:
             for each in self._standing:
                 self.meanings_of(each)
 
@@ -82,9 +73,9 @@ class Knowledge:
 
     def meanings_of(self, document: Document) -> Meanings | None:
         """A standing file's, once they are ready. The first call orders them."""
-        if document not in self._wanted and document.index.text_tokens:
-            self._wanted.add(document)
-            self._more_wanted.set()
+        if document not in self._meanings and document.index.text_tokens:
+            self._meanings[document] = None
+            self._to_index.put_nowait(document)
         return self._meanings.get(document)
 
     @property
@@ -158,7 +149,7 @@ class Knowledge:
         own = self._settings.attachments
         server = own.embedding_url or self._settings.model.base_url
         model = f"{server if own.search == 'server' else ''} {own.embedding_name} {size}"
-        cache = await in_daemon_thread(lambda: VectorCache(_cache_folder(), model, texts))
+        cache = await in_daemon_thread(lambda: VectorCache(model, texts))
         if (kept := await in_daemon_thread(cache.read)) is not None:
             return kept
         vectors = await self._vectors(texts)
@@ -178,7 +169,3 @@ class Knowledge:
             return await in_daemon_thread(lambda: np.concatenate(batches))
         except ValueError:
             raise ModelError("unavailable", "The embedding model's vectors vary in size.") from None
-
-
-def _cache_folder() -> Path:
-    return platformdirs.user_cache_path("robot-controller", appauthor=False) / "meanings"

@@ -4,19 +4,21 @@ import asyncio
 import importlib
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from urllib.parse import unquote
 
-from robot_controller.attachments import limits, paths, registry
-from robot_controller.attachments.addresses import is_public
+from robot_controller.attachments import limits, paths
 from robot_controller.attachments.base import Document, Unreadable
-from robot_controller.attachments.process import ReadingProcess
-from robot_controller.attachments.worker import Job
+from robot_controller.attachments.worker import Worker
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.attachments import AttachmentSettings
 from robot_controller.config.base import without_credentials
-from robot_controller.errors import AttachmentError
+from robot_controller.errors import AttachmentError, UsageError
 
+BUILT_IN = {
+    kind: f"robot_controller.attachments.readers.{kind}:READER"
+    for kind in ("image", "pdf", "word", "powerpoint", "text")
+}
 MAX_READING = 2
 MAX_FETCHING = 4
 MAX_WAITING = 32
@@ -27,10 +29,15 @@ class Loader:
     """Both ways to load raise `AttachmentError`, and cancelling either stops its work."""
 
     def __init__(self, settings: AttachmentSettings) -> None:
-        registry.check_kinds(settings.disabled_readers)
+        for kind in settings.disabled_readers:
+            if kind not in BUILT_IN and kind not in (known := _installed_readers()):
+                raise UsageError(
+                    f"attachments.disabled_readers: there is no reader named {kind!r}. "
+                    f"Choose from {', '.join(known)}."
+                )
         self._settings = settings
         self._readers: dict[str, str] = {}
-        self._processes: set[ReadingProcess] = set()
+        self._workers: set[Worker] = set()
         self._reading = asyncio.Semaphore(MAX_READING)
         self._fetching = asyncio.Semaphore(MAX_FETCHING)
         self._waiting = 0
@@ -40,8 +47,7 @@ class Loader:
         try:
             await asyncio.Event().wait()
         finally:
-            for process in self._processes:
-                process.kill()
+            await asyncio.gather(*(worker.aclose() for worker in self._workers))
 
     async def load(self, source: str, *, trusted: bool) -> Document:
         """Only a `trusted` source may be a local file or, by default, a private address."""
@@ -79,7 +85,7 @@ class Loader:
 
     async def _download(self, url: str, trusted: bool) -> tuple[str, bytes]:
         await in_daemon_thread(lambda: importlib.import_module("aiohttp"))
-        from robot_controller.attachments.download import download
+        from robot_controller.attachments.download import download, is_public
 
         anywhere = trusted or self._settings.allow_private_urls
         data = await download(url, lambda address: anywhere or is_public(address))
@@ -90,17 +96,47 @@ class Loader:
         if not data:
             raise Unreadable("it is empty.")
         async with self._reading:
-            process = ReadingProcess()
-            self._processes.add(process)
-            try:
-                return await in_daemon_thread(lambda: process.read(lambda: self._job(name, data)))
-            finally:
-                process.kill()
-                self._processes.remove(process)
+            answer = await self._ask_worker(_printable(name), data)
+            if isinstance(answer, str):
+                raise Unreadable(answer)
+            await in_daemon_thread(lambda: answer.index)  # built here, off the event loop
+        return answer
 
-    def _job(self, name: str, data: bytes) -> Job:
-        self._readers = self._readers or registry.installed_readers()
-        return Job(_printable(name), data, self._readers, self._settings.disabled_readers)
+    async def _ask_worker(self, name: str, data: bytes) -> Document | str:
+        """The document, or why there is none."""
+        try:
+            worker = Worker("robot_controller.attachments.conversion:document_or_cause")
+        except OSError as error:
+            return f"no process could be started to read it: {error.strerror}."
+        self._workers.add(worker)
+        try:
+            async with aclosing(worker), asyncio.timeout(limits.READ_SECONDS):
+                # They are looked up while the worker starts.
+                self._readers = self._readers or await in_daemon_thread(_installed_readers)
+                answer: Document | str = await worker.call(
+                    name, data, self._readers, self._settings.disabled_readers
+                )
+                return answer
+        except TimeoutError:
+            return "reading it took too long. Attach a smaller or simpler file."
+        except EOFError:
+            return "its reader crashed. The file may be damaged: save it again."
+        finally:
+            self._workers.remove(worker)
+
+
+def _installed_readers() -> dict[str, str]:
+    """Each kind's `module:attribute`, in the order in which they are tried.
+
+    A package's reader replaces a built-in one of the same name. Text comes last, since many
+    formats are also text.
+    """
+    from importlib.metadata import entry_points
+
+    added = entry_points(group="robot_controller.readers")
+    readers = BUILT_IN | {point.name: f"{point.module}:{point.attr}" for point in added}
+    readers["text"] = readers.pop("text")
+    return readers
 
 
 async def _open(path: str) -> tuple[str, bytes]:

@@ -10,6 +10,7 @@ from tempfile import NamedTemporaryFile
 from typing import NamedTuple
 
 import numpy as np
+import platformdirs
 import regex
 from numpy.typing import ArrayLike, NDArray
 
@@ -72,8 +73,9 @@ class Meanings:
 class VectorCache:
     """A folder of vectors, named by their model and text. A fault in it only costs time."""
 
-    def __init__(self, folder: Path, model: str, texts: Sequence[str]) -> None:
+    def __init__(self, model: str, texts: Sequence[str]) -> None:
         digest = hashlib.sha256("\0".join([model, *texts]).encode(errors="replace"))
+        folder = platformdirs.user_cache_path("robot-controller", appauthor=False) / "meanings"
         self._file = folder / f"{digest.hexdigest()}.npy"
 
     def read(self) -> Vectors | None:

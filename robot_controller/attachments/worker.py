@@ -1,59 +1,60 @@
-"""The process that reads one file: a pickled job in, a document or the cause of failure out."""
+"""Calls a function in another process, so that its crash, hang or memory ends with that process.
 
-import faulthandler
+It is a plain subprocess: `multiprocessing` would run the user's script again, and asyncio's
+subprocesses do not work on Windows' selector loop.
+"""
+
 import os
 import pickle
+import subprocess
 import sys
 import threading
 from contextlib import suppress
-from io import BufferedReader, BufferedWriter
-from typing import NamedTuple
+from typing import Any
 
-from robot_controller.attachments import limits
-from robot_controller.attachments.base import Unreadable
-
-
-class Job(NamedTuple):
-    name: str
-    data: bytes
-    readers: dict[str, str]
-    disabled: tuple[str, ...]
+from robot_controller.attachments import child_process
+from robot_controller.concurrency import in_daemon_thread
 
 
-def main() -> None:
-    from robot_controller.attachments.reading import read_document
+class Worker:
+    """A process that serves one `module:function`. Raises `OSError` if it cannot be started."""
 
-    requests, answers = private_pipes()
-    job: Job = pickle.load(requests)
-    _restrain(requests.fileno())
-    try:
-        pickle.dump(read_document(*job), answers)
-    except Unreadable as error:
-        pickle.dump(str(error), answers)
-    answers.flush()
+    def __init__(self, function_name: str) -> None:
+        program = f"from {child_process.__name__} import serve; serve({function_name!r})"
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", program],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        )
+        self._pipes = threading.Lock()
+        self.has_answered = False
 
+    async def call(self, *arguments: object) -> Any:
+        """Raises `EOFError` if the process has ended.
 
-def private_pipes() -> tuple[BufferedReader, BufferedWriter]:
-    """Takes over standard input and output, so that a library that prints garbles no answer."""
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, 0)
-    os.dup2(nowhere, 1)
-    return requests, answers
+        Cancelling is safe: the call runs on, so that its answer is not left for the next one.
+        """
+        return await in_daemon_thread(lambda: self._exchange(arguments))
 
+    async def aclose(self) -> None:
+        self._process.kill()
+        await in_daemon_thread(self._reap)
 
-def _restrain(requests: int) -> None:
-    def end_with_the_service() -> None:
-        os.read(requests, 1)
-        os._exit(1)
+    def _exchange(self, arguments: tuple[object, ...]) -> Any:
+        assert self._process.stdin and self._process.stdout
+        with self._pipes:
+            try:
+                # Through pipes, pickle works in small frames and lets go of the GIL between.
+                pickle.dump(arguments, self._process.stdin)
+                self._process.stdin.flush()
+                answer = pickle.load(self._process.stdout)
+            except (OSError, ValueError, pickle.UnpicklingError):
+                raise EOFError from None
+        self.has_answered = True
+        return answer
 
-    threading.Thread(target=end_with_the_service, daemon=True).start()
-    # This one works even if a decoder hangs while it holds the GIL.
-    faulthandler.dump_traceback_later(limits.READ_SECONDS + 5, exit=True)
-    if sys.platform != "win32":
-        import resource
-
-        with suppress(OSError, ValueError):
-            os.nice(5)
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            resource.setrlimit(resource.RLIMIT_DATA, (limits.MAX_WORKER_BYTES,) * 2)
+    def _reap(self) -> None:
+        with self._pipes, suppress(OSError), self._process:
+            pass  # Leaving the block closes the pipes and waits for the process.

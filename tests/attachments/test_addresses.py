@@ -1,6 +1,6 @@
 import pytest
 
-from robot_controller.attachments.addresses import is_public
+from robot_controller.attachments.download import is_public
 
 
 @pytest.mark.parametrize(

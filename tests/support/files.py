@@ -5,8 +5,8 @@ import zlib
 
 from PIL import Image
 
-from robot_controller.attachments.reading import read_document
-from robot_controller.attachments.registry import BUILT_IN
+from robot_controller.attachments.conversion import read_document
+from robot_controller.attachments.loader import BUILT_IN
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 

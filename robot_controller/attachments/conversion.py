@@ -1,9 +1,13 @@
 """Picks the reader for a file's content, and makes a document of what it gives."""
 
+import faulthandler
+import os
 import pkgutil
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby
 
 from robot_controller.attachments import limits
@@ -15,6 +19,25 @@ _OFFICE_BEFORE_2007 = b"\xd0\xcf\x11\xe0"
 _LOGO_TOKENS = 150
 # A terminal's colour codes, control characters, and PDFium's mark for a hyphen at a line's end.
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0b-\x1f\x7f-\x9f\ufeff\ufffe]")
+
+
+def document_or_cause(
+    name: str, data: bytes, readers: Mapping[str, str], disabled: Sequence[str]
+) -> Document | str:
+    """Runs in a worker, whose time and memory it limits."""
+    # This works even if the service is gone and a decoder hangs while it holds the GIL.
+    faulthandler.dump_traceback_later(limits.READ_SECONDS + 5, exit=True)
+    if sys.platform != "win32":
+        import resource
+
+        with suppress(OSError, ValueError):
+            os.nice(5)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            resource.setrlimit(resource.RLIMIT_DATA, (limits.MAX_WORKER_BYTES,) * 2)
+    try:
+        return read_document(name, data, readers, disabled)
+    except Unreadable as error:
+        return str(error)
 
 
 def read_document(
