@@ -3,13 +3,13 @@
 It decides one character at a time, so the way the stream is cut cannot change the result.
 """
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import regex
 
 from robot_controller.text.formulas import COMMANDS, in_words
-from robot_controller.text.notation import TOOL_CALL, Json, ToolCall
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,18 @@ class EndOfTurn:
 
 Item = str | Cue | Wrapped | EndOfTurn
 
+_CALL = r"(?:[a-z]{1,12}:)?(?:tool_calls?|tool_code|tool_use|function_calls?)"
+_TOOL_CALL = rf"""
+      <{_CALL}> | <\|tool_call(?:_start\||s_section_begin\|)?> | <function=[\w.-]{{1,64}}>
+    | <\|python_tag\|> | ```tool_(?:code|call) | \[TOOL_CALLS\]
+"""
+"""A verbose pattern for the marks that open a call."""
+_END_OF_CALL = regex.compile(
+    rf"(?r)</{_CALL}>|<tool_call\|>|<\|(?:tool_call_end|tool_calls_section_end|eom_id)\|>|```"
+)
+_END_OF_FUNCTION = regex.compile(r"(?r)</function>")
+_LONGEST_MARK = 40
+_SPEECH_KEYS = ("speech", "say", "text", "reply", "response", "answer", "message", "content")
 _OPENERS = "<[*(\n{`$\\^"
 _END_OF_TEXT = "\0"
 _END_OF_TURN = regex.compile(r"<\|(?:im_end|eot_id|user|endoftext)\|>|<end_of_\w+>|<turn\|>")
@@ -44,7 +56,7 @@ _BRACES = r"\{(?:[^{}\n\0]|\{[^{}\n\0]{0,60}\}){0,60}\}"
 # Every repeat is bounded, so an opening mark holds back only so much. `next` is just a look ahead.
 _CONSTRUCT = regex.compile(
     rf"""
-      (?P<call> {TOOL_CALL} )
+      (?P<call> {_TOOL_CALL} )
     | (?P<json> (?:\[\s{{0,20}})? \{{ \s{{0,20}} ["'}}] )
     | (?P<fence> ```[a-z_]{{0,12}}\n )
     | (?P<tag> <[/|]?[A-Za-z][^<>\n]{{0,200}}> )
@@ -72,6 +84,54 @@ _SILENT = regex.compile(
     r"(?V1)[[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}\p{Cs}\p{Cc}`"
     r"\u200b\u200d\ufe0e\ufe0f\ufeff\ufffd\u20e3\U000e0020-\U000e007f]--[©®™\s]]"
 )
+
+
+class Json:
+    """A JSON value, from its first bracket to the one that closes it."""
+
+    def __init__(self) -> None:
+        self._characters: list[str] = []
+        self._depth = 0
+        self._quote = ""
+        self._escaped = False
+
+    def ends_with(self, character: str) -> bool:
+        self._characters.append(character)
+        if self._quote:
+            if character == self._quote and not self._escaped:
+                self._quote = ""
+            self._escaped = character == "\\" and not self._escaped
+        elif character in "\"'":
+            self._quote = character
+        elif character in "{[]}":
+            self._depth += 1 if character in "{[" else -1
+            return self._depth == 0
+        return False
+
+    def speech(self) -> str:
+        """The words in an answer such as `{"reply": "Hello."}`."""
+        try:
+            value = json.loads("".join(self._characters), strict=False)
+        except (ValueError, RecursionError):
+            return ""
+        texts = map(value.get, _SPEECH_KEYS) if isinstance(value, dict) else ()
+        return next((text for text in texts if isinstance(text, str)), "")
+
+
+class ToolCall:
+    """A call, from just after its opening mark."""
+
+    def __init__(self, opening: str) -> None:
+        # Mistral has no closing mark: its call ends with its arguments.
+        self._arguments = Json() if opening == "[TOOL_CALLS]" else None
+        self._end = _END_OF_FUNCTION if opening.startswith("<function=") else _END_OF_CALL
+        self._tail = ""
+
+    def ends_with(self, character: str) -> bool:
+        self._tail = self._tail[-_LONGEST_MARK:] + character
+        if self._arguments:
+            return self._arguments.ends_with(character) and not self._tail.endswith("[ARGS]")
+        return self._end.match(self._tail) is not None
 
 
 class MarkupStripper:

@@ -6,7 +6,7 @@ doubt counts as different.
 
 from functools import cache
 
-from robot_controller.text.readings import Readings
+from robot_controller.text.spoken_forms import Readings
 
 _SHORTEST_PIECE = 3
 """Shorter words change their meaning when joined to another: "a part", "in sane"."""

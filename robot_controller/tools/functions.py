@@ -17,7 +17,7 @@ from robot_controller.config.tools import DEFAULT_MAX_RESULT, DEFAULT_TIMEOUT
 from robot_controller.errors import UsageError
 from robot_controller.models.base import ToolSpec
 from robot_controller.tools.arguments import Arguments
-from robot_controller.tools.offer import Breakdown, Offer, ToolError, checked_name
+from robot_controller.tools.base import Breakdown, Offer, ToolError, checked_name
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)

@@ -11,8 +11,8 @@ from robot_controller import __version__
 from robot_controller.config.tools import ParameterSettings, ToolSettings, origin_of
 from robot_controller.models.base import ToolSpec
 from robot_controller.tools.arguments import Arguments
+from robot_controller.tools.base import Breakdown, Offer, ToolError, checked_name
 from robot_controller.tools.credentials import headers_of, secrets_of
-from robot_controller.tools.offer import Breakdown, Offer, ToolError, checked_name
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
 _MOST_BYTES = 1_000_000

@@ -16,8 +16,8 @@ from robot_controller.concurrency import BackOff, now, wait_at_most
 from robot_controller.config.tools import ToolSettings, origin_of
 from robot_controller.errors import first_of
 from robot_controller.models.base import ToolSpec
+from robot_controller.tools.base import Breakdown, Offer, ToolError, model_name
 from robot_controller.tools.credentials import headers_of, secrets_of
-from robot_controller.tools.offer import Breakdown, Offer, ToolError, model_name
 
 MAX_TOOLS = 64
 _MAX_PAGES = 100

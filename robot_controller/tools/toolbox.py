@@ -12,9 +12,16 @@ from robot_controller.config.tools import ToolSettings
 from robot_controller.errors import UsageError
 from robot_controller.events import EventBus
 from robot_controller.models.base import ToolCall, ToolSpec
-from robot_controller.tools.base import ToolResult, Tools
+from robot_controller.tools.base import (
+    Breakdown,
+    Offer,
+    ToolError,
+    ToolResult,
+    Tools,
+    checked_name,
+    model_name,
+)
 from robot_controller.tools.functions import Function, offer_function
-from robot_controller.tools.offer import Breakdown, Offer, ToolError, checked_name, model_name
 
 if TYPE_CHECKING:
     from robot_controller.tools.mcp import McpServer
