@@ -2,9 +2,13 @@
 
 import functools
 from dataclasses import dataclass
+from typing import cast
 
-from cyclonedds.idl import IdlStruct, make_idl_struct
+from cyclonedds.idl import Buffer, IdlStruct, make_idl_struct  # type: ignore[attr-defined]
 from cyclonedds.idl.types import float64, int32, sequence, uint8, uint32
+
+_BEFORE_PIXELS = 4096
+"""More bytes than the other fields of an `Image` take."""
 
 
 @dataclass
@@ -65,5 +69,14 @@ def announced(kind: type[IdlStruct]) -> type[IdlStruct]:
     if kind is LiveSpeech:
         fields |= {"locale": str, "language": str}
     twin = make_idl_struct(kind.__name__, kind.__idl_typename__, fields)
-    twin.deserialize = kind.deserialize  # type: ignore[method-assign]
+    twin.deserialize = _image_in_place if kind is Image else kind.deserialize  # type: ignore
     return twin
+
+
+def _image_in_place(data: bytes) -> Image:
+    """The library would copy the pixels three times, and hold up the event loop meanwhile."""
+    start = Buffer(data[:_BEFORE_PIXELS], align_offset=4)
+    image = Image.deserialize(cast(bytes, start))
+    if (end := start.tell()) > _BEFORE_PIXELS:
+        image.data = cast(bytes, memoryview(data)[_BEFORE_PIXELS - len(image.data) : end])
+    return image

@@ -2,17 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from cyclonedds.core import (
-    DDSException,
-    InstanceState,
-    ReadCondition,
-    SampleState,
-    ViewState,
-    WaitSet,
-)
+from cyclonedds import core
 from cyclonedds.domain import Domain, DomainParticipant
 from cyclonedds.idl import IdlStruct
 from cyclonedds.pub import DataWriter
@@ -49,7 +42,7 @@ class RosError(ControllerError):
 
 
 class Node:
-    """It joins at its first use. The constructor raises `UsageError`."""
+    """A member of the network. It joins at its first use. The constructor raises `UsageError`."""
 
     def __init__(self, settings: RosSettings) -> None:
         self.domain = _domain_of(settings)
@@ -75,7 +68,7 @@ class Node:
             name: DataReader(participant, Topic(participant, f"rt{name}", announced(kind)), qos)
             for name, kind in topics.items()
         }
-        return Readers(participant, readers)
+        return Readers(participant, readers, depth)
 
     def leave(self) -> None:
         with self._lock:
@@ -92,7 +85,7 @@ class Node:
                 try:
                     domain = Domain(self.domain, ",".join(config))
                     self._joined = domain, DomainParticipant(self.domain)
-                except (DDSException, UnicodeError):
+                except (core.DDSException, UnicodeError):
                     raise RosError(
                         f"Cannot join ROS domain {self.domain}. Check that the network is up, "
                         "and CYCLONEDDS_URI if it is set."
@@ -103,19 +96,19 @@ class Node:
 class Readers:
     """Subscriptions that are read together. They end with `close`, or with their node."""
 
-    def __init__(self, participant: DomainParticipant, readers: dict[str, DataReader[Any]]) -> None:
-        self._readers = readers
-        self._arrival = WaitSet(participant)
-        anything = SampleState.Any | ViewState.Any | InstanceState.Any
+    def __init__(self, participant: DomainParticipant, readers: dict[str, Any], depth: int) -> None:
+        self._readers, self._depth = readers, depth
+        self._arrival = core.WaitSet(participant)
+        anything = core.SampleState.Any | core.ViewState.Any | core.InstanceState.Any
         for reader in readers.values():
-            self._arrival.attach(ReadCondition(reader, anything))
+            self._arrival.attach(core.ReadCondition(reader, anything))
 
     def take(self) -> list[tuple[str, Any]]:
         """Each topic's new messages in the order of their sending, or none after a short wait."""
         self._arrival.wait(_WAIT)
         taken = []
         for name, reader in self._readers.items():
-            for _ in range(_BACKLOG):
+            for _ in range(self._depth):
                 try:
                     samples = reader.take()
                 except UnicodeDecodeError:  # C++ lets a string hold any bytes.
@@ -130,13 +123,13 @@ class Readers:
             reader.__del__()
 
     def have_publishers(self) -> bool:
-        readers: Iterable[Any] = self._readers.values()
-        return any(each.get_subscription_matched_status().current_count for each in readers)
+        matches = (each.get_subscription_matched_status() for each in self._readers.values())
+        return any(each.current_count for each in matches)
 
     def ask_too_much(self) -> bool:
         """Whether a publisher was passed over, because it does not offer reliable delivery."""
-        readers: Iterable[Any] = self._readers.values()
-        return any(each.get_requested_incompatible_qos_status().total_count for each in readers)
+        misses = (each.get_requested_incompatible_qos_status() for each in self._readers.values())
+        return any(each.total_count for each in misses)
 
 
 def _domain_of(settings: RosSettings) -> int:

@@ -1,5 +1,6 @@
 """What needs no network."""
 
+import random
 import subprocess
 import sys
 
@@ -70,6 +71,13 @@ def test_red_is_red_in_each_encoding(message):
 def test_a_frame_that_cannot_be_used_says_why(message, words):
     with pytest.raises(BadFrame, match=words):
         frame_of(message)
+
+
+@pytest.mark.parametrize("padding", [b"", b"\0\0\0"])
+def test_a_raw_frame_of_any_size_is_read_whole(padding):
+    for size in (0, *range(4020, 4100), 1920 * 1080):
+        sent = Image(HEADER, 1, size, "mono8", 0, size, random.Random(size).randbytes(size))
+        assert announced(Image).deserialize(sent.serialize() + padding) == sent
 
 
 def test_speech_from_an_older_release_of_its_message_is_read():
