@@ -1,17 +1,18 @@
 """Turns events into log lines, without anything personal."""
 
-from logging import DEBUG, INFO, WARNING
-
-import structlog
+from logging import DEBUG, INFO, WARNING, getLogger
 
 from robot_controller import events
 from robot_controller.events import Component, Event, EventBus
 
+_log = getLogger(__name__)
+
 
 class EventLog:
+    """The part that writes a line for each event, at the level that it deserves."""
+
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
-        self._log = structlog.get_logger("robot_controller.events")
         self._failing: set[Component] = set()
         self._cut_off = False
 
@@ -26,11 +27,11 @@ class EventLog:
 
     def _write(self, event: Event) -> None:
         level, message = self._describe(event)
-        if self._log.is_enabled_for(level):
+        if _log.isEnabledFor(level):
             fields = event.as_json(personal=False)
             for repeated in ("time", "text", "detail", "gestures"):
                 fields.pop(repeated, None)
-            self._log.log(level, message or fields["type"].replace("_", " "), **fields)
+            _log.log(level, message or fields["type"].replace("_", " "), extra={"fields": fields})
 
     def _describe(self, event: Event) -> tuple[int, str]:
         match event:

@@ -1,7 +1,8 @@
 """Prometheus metrics. Label values come from fixed sets, never from visitors or servers."""
 
 import asyncio
-from typing import get_args
+from functools import partial
+from typing import Any, get_args
 
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
@@ -21,45 +22,39 @@ from robot_controller.models.base import Fault
 _STAGES = ("turn_end", "request", "first_token", "first_sentence")
 _OUTCOMES = ("finished", "cancelled", *get_args(Fault))
 _SECONDS = (0, 0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5, 3, 5, 10, 30)
-_LAG_SECONDS = (0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+_LAG = (0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _LAG_INTERVAL = 0.1
 
 
 class Metrics:
+    """The part that counts events, and measures how late the event loop runs."""
+
     def __init__(self, bus: EventBus) -> None:
         self._bus = bus
         self._registry = registry = CollectorRegistry()
         self._failing: set[Component] = set()
         ProcessCollector(registry=registry)
 
-        def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, "robot_controller", registry=registry)
-
-        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-            return Gauge(name, meaning, labels, "robot_controller", registry=registry)
-
-        def histogram(name: str, meaning: str, bins: tuple[float, ...], *labels: str) -> Histogram:
-            return Histogram(
-                name, meaning, labels, "robot_controller", registry=registry, buckets=bins
-            )
-
-        self._gap = histogram("gap_seconds", "End of speech to the answer's first sound", _SECONDS)
-        self._stages = histogram("stage_seconds", "End of speech to a stage", _SECONDS, "stage")
-        self._lag = histogram("event_loop_lag_seconds", "How late a timer fires", _LAG_SECONDS)
-        self._turns = counter("turns", "Turns", "kind", "outcome")
+        common: dict[str, Any] = {"namespace": "robot_controller", "registry": registry}
+        counter, gauge = partial(Counter, **common), partial(Gauge, **common)
+        seconds = partial(Histogram, buckets=_SECONDS, **common)
+        self._gap = seconds("gap_seconds", "End of speech to the answer's first sound")
+        self._stages = seconds("stage_seconds", "End of speech to a stage", ["stage"])
+        self._lag = seconds("event_loop_lag_seconds", "How late a timer fires", buckets=_LAG)
+        self._turns = counter("turns", "Turns", ["kind", "outcome"])
         self._fallbacks = counter("fallback_turns", "Turns that the fallback model answered")
         self._visits = counter("visits", "Visits started")
-        self._endings = counter("visits_ended", "Visits ended", "reason")
-        self._requests = counter("model_requests", "Model requests", "purpose", "outcome")
-        self._tokens = counter("tokens", "Tokens; prompt includes cached", "purpose", "kind")
-        self._commands = counter("commands", "Operators' commands", "origin", "outcome")
-        self._tool_calls = counter("tool_calls", "Calls to tools", "outcome")
-        self._tool_seconds = histogram("tool_seconds", "How long a tool took", _SECONDS)
+        self._endings = counter("visits_ended", "Visits ended", ["reason"])
+        self._requests = counter("model_requests", "Model requests", ["purpose", "outcome"])
+        self._tokens = counter("tokens", "Tokens; prompt includes cached", ["purpose", "kind"])
+        self._commands = counter("commands", "Operators' commands", ["origin", "outcome"])
+        self._tool_calls = counter("tool_calls", "Calls to tools", ["outcome"])
+        self._tool_seconds = seconds("tool_seconds", "How long a tool took")
         self._arrivals = counter("arrivals", "People who came near")
         self._near = gauge("people_near", "People who are near now")
-        self._faults = counter("faults", "Times that a component began to fail", "component")
-        self._healthy = gauge("healthy", "1 while a component works", "component")
-        self._state = gauge("state", "1 for the dialogue's present state", "state")
+        self._faults = counter("faults", "Times that a component began to fail", ["component"])
+        self._healthy = gauge("healthy", "1 while a component works", ["component"])
+        self._state = gauge("state", "1 for the dialogue's present state", ["state"])
         # Prometheus sees no increase in a series that first appears at 1.
         for component in get_args(Component):
             self._faults.labels(component)

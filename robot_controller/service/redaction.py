@@ -33,9 +33,9 @@ def safe_message(template: str, arguments: object) -> str:
     return _DATA.sub(_WITHHELD, _PLACEHOLDER.sub(fill, first_line) if arguments else first_line)
 
 
-def safe_traceback(error: BaseException | None, depth: int = 0) -> str:
+def safe_traceback(error: BaseException, depth: int = 0) -> str:
     """Where an error arose and of what type it is. Its message is kept only if known to be safe."""
-    if error is None or depth > 5:
+    if depth > 5:
         return ""
     inner = error.exceptions[:3] if isinstance(error, BaseExceptionGroup) else ()
     cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)

@@ -95,6 +95,19 @@ def test_nothing_private_is_logged_even_when_verbose():
     assert "ValueError" in lines[-1]["exception"] and "line" in lines[-1]["exception"]
 
 
+def test_only_our_own_messages_keep_their_arguments():
+    code = """
+import logging
+from robot_controller import errors
+ours = logging.getLogger("robot_controller.part")
+record = ours.makeRecord(ours.name, 30, errors.__file__, 1, "Cannot read %s.", ("a.json",), None)
+ours.handle(record)
+ours.warning("A library that was handed this logger sent %s.", "private")
+"""
+    first, second = (json.loads(line)["event"] for line in run(code).stderr.splitlines())
+    assert first == "Cannot read a.json." and second.endswith("logger sent ....")
+
+
 def test_the_journal_is_told_each_line_s_priority(tmp_path):
     with (tmp_path / "journal").open("w+") as journal:
         stream = os.fstat(journal.fileno())
