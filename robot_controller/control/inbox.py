@@ -2,6 +2,7 @@
 
 import asyncio
 import binascii
+import json
 from collections import defaultdict, deque
 from typing import Any
 
@@ -27,7 +28,7 @@ Id = str | int
 
 
 class Inbox:
-    """It outlives a connection, so that a command repeated after a reconnection is known."""
+    """The commands of one link. It outlives a connection, so that a later repeat is known."""
 
     def __init__(
         self, send: Send, origin: Origin, group: asyncio.TaskGroup, results: Channel[Outgoing]
@@ -100,7 +101,7 @@ class Inbox:
 
     def _answer(self, identifier: Id | None, command: str | None, error: str | None) -> None:
         result = {"id": identifier, "command": command, "ok": error is None, "error": error}
-        self._results.put(Outgoing.of(RESULT, result))
+        self._results.put(Outgoing(RESULT, json.dumps(result)))
 
 
 def _read_object(payload: bytes | bytearray) -> dict[str, Any]:

@@ -3,53 +3,70 @@
 import contextlib
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Self, get_args
+from collections.abc import Iterator
+from typing import NamedTuple, get_args
 
 from robot_controller import events
 from robot_controller.events import Event
 from robot_controller.memory.entries import Heard
 
-STATUS = "status"
-COMMAND = "command"
-RESULT = "result"
-TOPICS = ("visit", "turn", "people", "tool", "notice")
-RETAINED_TOPICS = (STATUS, "state", *(f"health/{name}" for name in get_args(events.Component)))
+STATUS, COMMAND, RESULT = "status", "command", "result"
 HEARING, _HEARD = "transcript/hearing", "transcript/heard"
-TRANSCRIPT_TOPICS = ("transcript", HEARING, _HEARD, "transcript/tool")
+_PUBLIC: dict[type[Event], str] = {
+    events.StatusChanged: "state",
+    events.VisitStarted: "visit",
+    events.VisitEnded: "visit",
+    events.TurnFinished: "turn",
+    events.PeopleChanged: "people",
+    events.ToolCalled: "tool",
+    events.Notice: "notice",
+}
+_PERSONAL: dict[type[Event], tuple[str, tuple[str, ...]]] = {
+    events.VisitStarted: ("transcript", ("participant", "condition")),
+    events.TurnFinished: ("transcript", ("turn", "speaker", "heard", "spoken")),
+    events.ReplyProposed: ("transcript", ("proposal", "text", "calls")),
+    events.Hearing: (HEARING, ("text",)),
+    events.ToolCalled: ("transcript/tool", ("name", "ok", "arguments", "result")),
+}
+"""Each event's topic, and the fields that go there."""
+RETAINED_TOPICS = {STATUS, "state", *(f"health/{name}" for name in get_args(events.Component))}
+TOPICS = {*_PUBLIC.values()} - RETAINED_TOPICS
+TRANSCRIPT_TOPICS = {_HEARD, *(topic for topic, _ in _PERSONAL.values())}
 _LOOKS_ENCODED = re.compile(r'-?\d+$|"')
 
 
-@dataclass(frozen=True)
-class Outgoing:
+class Outgoing(NamedTuple):
+    """A message for a topic under the prefix."""
+
     topic: str
     payload: str
-    retain: bool = False
 
-    @classmethod
-    def of(cls, topic: str, data: Mapping[str, Any], retain: bool = False) -> Self:
-        return cls(topic, json.dumps(data), retain)
+    @property
+    def retain(self) -> bool:
+        return self.topic in RETAINED_TOPICS
 
 
-ONLINE = Outgoing(STATUS, "online", retain=True)
-OFFLINE = Outgoing(STATUS, "offline", retain=True)
+ONLINE, OFFLINE = Outgoing(STATUS, "online"), Outgoing(STATUS, "offline")
 
 
 def messages_for(event: Event, *, transcripts: bool) -> Iterator[Outgoing]:
     """All that is personal goes under one topic, never retained, which a broker can guard."""
-    if topic := _public_topic(event):
+    topic = _PUBLIC.get(type(event))
+    if isinstance(event, events.HealthChanged) and event.component != "broker":
+        topic = f"health/{event.component}"
+    if topic:
         data = event.as_json(personal=False)
         if isinstance(event, events.TurnFinished):
             data["say_id"] = _as_sent(event.say_id)
-        yield Outgoing.of(topic, data, topic in RETAINED_TOPICS)
-    if transcripts and (fields := _transcript_fields(event)):
+        yield Outgoing(topic, json.dumps(data))
+    if transcripts and type(event) in _PERSONAL:
+        topic, fields = _PERSONAL[type(event)]
         data = event.as_json(personal=True)
-        keys = ("type", "time", "visit", *fields)
-        yield Outgoing.of(_transcript_topic(event), {key: data[key] for key in keys})
+        yield Outgoing(topic, json.dumps({k: data[k] for k in ("type", "time", "visit", *fields)}))
     if transcripts and isinstance(event, events.TimelineChanged) and isinstance(event.entry, Heard):
         data = {"type": "heard", "time": event.time, "visit": event.visit}
-        yield Outgoing.of(_HEARD, data | {"speaker": event.entry.speaker, "text": event.entry.text})
+        data |= {"speaker": event.entry.speaker, "text": event.entry.text}
+        yield Outgoing(_HEARD, json.dumps(data))
 
 
 def say_id_for(identifier: str | int) -> str:
@@ -64,49 +81,3 @@ def _as_sent(say_id: str | None) -> object:
         if say_id and _LOOKS_ENCODED.match(say_id):
             return json.loads(say_id)
     return say_id
-
-
-def _public_topic(event: Event) -> str | None:
-    match event:
-        case events.StatusChanged():
-            return "state"
-        case events.HealthChanged() if event.component != "broker":
-            return f"health/{event.component}"
-        case events.VisitStarted() | events.VisitEnded():
-            return "visit"
-        case events.TurnFinished():
-            return "turn"
-        case events.PeopleChanged():
-            return "people"
-        case events.ToolCalled():
-            return "tool"
-        case events.Notice():
-            return "notice"
-        case _:
-            return None
-
-
-def _transcript_topic(event: Event) -> str:
-    match event:
-        case events.Hearing():
-            return HEARING
-        case events.ToolCalled():
-            return "transcript/tool"
-        case _:
-            return "transcript"
-
-
-def _transcript_fields(event: Event) -> tuple[str, ...]:
-    match event:
-        case events.VisitStarted():
-            return ("participant", "condition")
-        case events.TurnFinished():
-            return ("turn", "speaker", "heard", "spoken")
-        case events.ReplyProposed():
-            return ("proposal", "text", "calls")
-        case events.Hearing():
-            return ("text",)
-        case events.ToolCalled():
-            return ("name", "ok", "arguments", "result")
-        case _:
-            return ()

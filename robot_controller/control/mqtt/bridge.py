@@ -2,26 +2,19 @@
 
 import asyncio
 import random
-from dataclasses import replace
 
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from robot_controller.commands import Send
 from robot_controller.concurrency import BackOff, Channel, now
 from robot_controller.config.mqtt import MqttSettings
+from robot_controller.control import topics
 from robot_controller.control.inbox import Inbox
-from robot_controller.control.mqtt.client import Client
+from robot_controller.control.mqtt.client import Client, Lost
 from robot_controller.control.mqtt.connection import Broker, BrokerError
-from robot_controller.control.topics import (
-    COMMAND,
-    HEARING,
-    OFFLINE,
-    ONLINE,
-    STATUS,
-    Outgoing,
-    messages_for,
-)
+from robot_controller.control.topics import COMMAND, OFFLINE, ONLINE, STATUS, Outgoing
 from robot_controller.events import Event, EventBus
+from robot_controller.robots.waiting import race
 
 _BACKLOG = 1000
 _STEADY_SECONDS = 30
@@ -29,7 +22,7 @@ _FAREWELL_SECONDS = 0.4
 
 
 class MqttBridge:
-    """While the broker is away, the newest events wait for its return."""
+    """The link to the broker. While that is away, the newest events wait for its return."""
 
     def __init__(self, settings: MqttSettings, bus: EventBus, send: Send) -> None:
         self._settings, self._bus, self._send = settings, bus, send
@@ -54,18 +47,17 @@ class MqttBridge:
                         self._queue(event)
 
     def _queue(self, event: Event) -> None:
-        for message in messages_for(event, transcripts=self._settings.transcripts):
+        for message in topics.messages_for(event, transcripts=self._settings.transcripts):
             # Half a sentence is of no use later, and many would push the turns out.
-            if self._connected or not (message.retain or message.topic == HEARING):
+            if self._connected or not (message.retain or message.topic == topics.HEARING):
                 self._news.put(message)
 
     async def _stay_connected(self, inbox: Inbox) -> None:
-        will = replace(OFFLINE, topic=self._topic(STATUS))
         back_off = BackOff(0.25, 4)
         while True:
             began = now()
             try:
-                async with self._broker.connect(will) as client:
+                async with self._broker.connect(with_will=True) as client:
                     try:
                         await self._serve(client, inbox)
                     except asyncio.CancelledError:
@@ -81,23 +73,17 @@ class MqttBridge:
 
     async def _serve(self, client: Client, inbox: Inbox) -> None:
         """Until the connection fails."""
-        jobs = [
-            asyncio.create_task(self._listen(client, inbox)),
-            asyncio.create_task(self._announce_and_publish(client)),
-            asyncio.create_task(self._publish_from(client, self._results)),
-        ]
         try:
-            done, _ = await asyncio.wait(jobs, return_when=asyncio.FIRST_COMPLETED)
-            done.pop().result()
+            await race(
+                self._listen(client, inbox),
+                self._announce_and_publish(client),
+                self._publish_from(client, self._results),
+            )
         finally:
             self._connected = False
-            for job in jobs:
-                job.cancel()
-            await asyncio.gather(*jobs, return_exceptions=True)  # several may have failed at once
 
     async def _announce_and_publish(self, client: Client) -> None:
-        async with asyncio.timeout(self._settings.keepalive):
-            await self._subscribe(client)
+        await self._subscribe(client)
         await self._publish(client, ONLINE)
         waiting = self._take_waiting(self._news)
         self._connected = True
@@ -130,6 +116,7 @@ class MqttBridge:
             elif message.payload == OFFLINE.payload.encode():
                 # The will of an earlier run, whose death the broker has only now noticed.
                 self._news.put(ONLINE)
+        raise Lost
 
     async def _publish_from(self, client: Client, outbox: Channel[Outgoing]) -> None:
         async for message in outbox:
@@ -149,8 +136,7 @@ class MqttBridge:
         return [unconfirmed, *outbox.drain()] if unconfirmed else outbox.drain()
 
     async def _publish(self, client: Client, message: Outgoing) -> None:
-        async with asyncio.timeout(self._settings.keepalive):
-            await client.publish(self._topic(message.topic), message.payload, message.retain)
+        await client.publish(self._topic(message.topic), message.payload, message.retain)
 
     def _topic(self, name: str) -> str:
         return f"{self._settings.prefix}/{name}"

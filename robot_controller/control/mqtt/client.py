@@ -22,22 +22,17 @@ class Lost(ConnectionError):
     """The broker closed the connection, stopped answering or broke the protocol."""
 
 
-class _Incoming(Channel[paho.MQTTMessage]):
-    async def __anext__(self) -> paho.MQTTMessage:
-        try:
-            return await super().__anext__()
-        except StopAsyncIteration:
-            raise Lost from None
-
-
 class Client:
-    """One connection. Whatever waits on it raises `Lost` when it ends. Callers set deadlines."""
+    """One connection, whose `messages` end with it.
+
+    Whatever awaits an answer raises `Lost` when it ends, or `TimeoutError` after a keep-alive.
+    """
 
     def __init__(self, dialled: paho.Client) -> None:
         self._paho, self._loop = dialled, asyncio.get_running_loop()
         self._socket = cast(socket.socket | None, dialled.socket())
         self._answers: dict[int, asyncio.Future[ReasonCode | None]] = {}
-        self.messages = _Incoming(_BACKLOG)
+        self.messages: Channel[paho.MQTTMessage] = Channel(_BACKLOG)
         if self._socket is None:
             raise Lost
         descriptor = self._socket.fileno()
@@ -94,7 +89,8 @@ class Client:
             raise Lost
         self._answers[mid] = self._loop.create_future()
         try:
-            code = await self._answers[mid]
+            async with asyncio.timeout(self._paho.keepalive):
+                code = await self._answers[mid]
         finally:
             del self._answers[mid]
         if code is None:

@@ -18,11 +18,10 @@ from robot_controller.config.base import read_text_file
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control.inbox import MAX_MESSAGE_BYTES
 from robot_controller.control.mqtt.client import Client, Lost
-from robot_controller.control.topics import Outgoing
+from robot_controller.control.topics import OFFLINE
 from robot_controller.errors import ControllerError, UsageError
 
 ANSWER_SECONDS = 5
-_REFUSED_LOGIN = ("Not authorized", "Bad user name or password")
 
 
 class BrokerError(ControllerError):
@@ -40,32 +39,33 @@ class Broker:
         self._tls = _tls_context(settings) if settings.uses_tls else None
 
     @contextlib.asynccontextmanager
-    async def connect(self, will: Outgoing | None = None) -> AsyncIterator[Client]:
+    async def connect(self, *, with_will: bool = False) -> AsyncIterator[Client]:
         """Raises `BrokerError`, also for a failure inside the block, which sets off the will."""
         connected = False
         with contextlib.ExitStack() as exits:
             try:
                 async with asyncio.timeout(ANSWER_SECONDS):
-                    dialled = await in_daemon_thread(lambda: self._dial(will))
+                    dialled = await in_daemon_thread(lambda: self._dial(with_will))
                     client = exits.enter_context(contextlib.closing(Client(dialled)))
                     answer = await client.accepted()
                 if answer.is_failure:
-                    raise BrokerError(self._explain_refusal(str(answer)))
+                    raise self._error(_explain_refusal(str(answer)))
                 connected = True
                 yield client
                 client.leave()
             except (OSError, UnicodeError) as error:
-                raise BrokerError(self._explain(error, connected)) from None
+                gone = "went away or stopped answering. Check that it is running."
+                raise self._error(gone if connected else self._explain(error)) from None
 
-    def _dial(self, will: Outgoing | None) -> paho.Client:
+    def _dial(self, with_will: bool) -> paho.Client:
         """It blocks. A client that nobody waits for any more closes as it is dropped."""
         settings = self._settings
         client = paho.Client(CallbackAPIVersion.VERSION2, self._identifier, protocol=paho.MQTTv5)
         client.connect_timeout = ANSWER_SECONDS
         if settings.username:
             client.username_pw_set(settings.username, self._password)
-        if will:
-            client.will_set(will.topic, will.payload, 1, will.retain)
+        if with_will:
+            client.will_set(f"{settings.prefix}/{OFFLINE.topic}", OFFLINE.payload, 1, retain=True)
         if self._tls:
             if settings.ca_file is None and not self._tls.get_ca_certs():
                 self._tls.load_default_certs()
@@ -80,40 +80,36 @@ class Broker:
             opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         return client
 
-    def _explain_refusal(self, reason: str) -> str:
-        broker = f"The MQTT broker at {self.address}"
-        if reason in _REFUSED_LOGIN:
-            return f"{broker} refused the login. Check mqtt.username and the password."
-        if reason == "Unsupported protocol version":
-            return f"{broker} does not speak MQTT 5. Upgrade it, or use one that does."
-        return f"{broker} refused the connection ({reason}). See its log."
+    def _error(self, what_it_did: str) -> BrokerError:
+        return BrokerError(f"The MQTT broker at {self.address} {what_it_did}")
 
-    def _explain(self, error: OSError | UnicodeError, connected: bool) -> str:
-        broker = f"The MQTT broker at {self.address}"
+    def _explain(self, error: OSError | UnicodeError) -> str:
         match error:
-            case _ if connected:
-                return f"{broker} went away or stopped answering. Check that it is running."
-            case ssl.SSLCertVerificationError():
+            case ssl.SSLCertVerificationError(verify_message=reason):
                 return (
-                    f"{broker} has a certificate that cannot be trusted "
-                    f"({error.verify_message.rstrip('.')}). Set mqtt.ca_file to the authority "
-                    "that signed it, and mqtt.host to the name in it."
+                    f"has a certificate that cannot be trusted ({reason.rstrip('.')}). Set "
+                    "mqtt.ca_file to the authority that signed it, and mqtt.host to the name in it."
                 )
             case ssl.SSLError() | ConnectionResetError() if self._tls:
-                return f"{broker} did not agree to TLS. Check mqtt.port, tls and cert_file."
+                return "did not agree to TLS. Check mqtt.port, tls and cert_file."
             case socket.gaierror() | UnicodeError():
-                return f"{broker} cannot be found by that name. Check mqtt.host."
+                return "cannot be found by that name. Check mqtt.host."
             case TimeoutError() | Lost():
                 return (
-                    f"{broker} did not answer. Check mqtt.host and port, that it speaks MQTT 5, "
-                    "and whether it expects TLS (mqtt.tls) or a client certificate "
-                    "(mqtt.cert_file)."
+                    "did not answer. Check mqtt.host and port, that it speaks MQTT 5, and whether "
+                    "it expects TLS (mqtt.tls) or a client certificate (mqtt.cert_file)."
                 )
             case _:
-                return (
-                    f"{broker} cannot be reached ({error.strerror or error}). "
-                    "Start it, or check mqtt.host and port."
-                )
+                cause = error.strerror or error
+                return f"cannot be reached ({cause}). Start it, or check mqtt.host and port."
+
+
+def _explain_refusal(reason: str) -> str:
+    if reason in ("Not authorized", "Bad user name or password"):
+        return "refused the login. Check mqtt.username and the password."
+    if reason == "Unsupported protocol version":
+        return "does not speak MQTT 5. Upgrade it, or use one that does."
+    return f"refused the connection ({reason}). See its log."
 
 
 def _password(settings: MqttSettings) -> str | None:

@@ -13,21 +13,12 @@ from cyclonedds.pub import DataWriter
 from robot_controller.commands import Send
 from robot_controller.concurrency import BackOff, Channel, in_daemon_thread
 from robot_controller.config.ros import RosSettings
+from robot_controller.control import topics
 from robot_controller.control.inbox import Inbox
 from robot_controller.control.ros.camera import RosCamera
 from robot_controller.control.ros.messages import LiveSpeech, String
 from robot_controller.control.ros.node import Node, Readers, RosError
-from robot_controller.control.topics import (
-    COMMAND,
-    OFFLINE,
-    ONLINE,
-    RESULT,
-    RETAINED_TOPICS,
-    TOPICS,
-    TRANSCRIPT_TOPICS,
-    Outgoing,
-    messages_for,
-)
+from robot_controller.control.topics import COMMAND, OFFLINE, ONLINE, Outgoing, messages_for
 from robot_controller.events import Event, EventBus
 
 _BACKLOG = 1000
@@ -80,10 +71,10 @@ class RosBridge:
     def _open_topics(self) -> Readers:
         """All at once, since a subscriber misses what is sent before it has found the writer."""
         settings = self._settings
-        names = (*TOPICS, RESULT, *(TRANSCRIPT_TOPICS if settings.transcripts else ()))
+        names = {topics.RESULT, *topics.TOPICS, *topics.RETAINED_TOPICS}
         self._writers = {
-            name: self._node.writer(self._topic(name), latched=name in RETAINED_TOPICS)
-            for name in (*RETAINED_TOPICS, *names)
+            name: self._node.writer(self._topic(name), latched=name in topics.RETAINED_TOPICS)
+            for name in (names | topics.TRANSCRIPT_TOPICS if settings.transcripts else names)
         }
         inputs: dict[str, type[IdlStruct]] = {}
         if settings.commands:

@@ -36,7 +36,7 @@ _ENCODINGS: dict[str, tuple[int, int | None]] = {
 
 
 class RosCamera:
-    """It subscribes only while its frames are read, and decodes only those that are asked for."""
+    """A camera that subscribes only while it is read, and decodes only the frames asked for."""
 
     def __init__(self, node: Node, topic: str) -> None:
         self._node, self._topic = node, topic
@@ -58,13 +58,11 @@ class RosCamera:
                     if frame is not None:
                         yield frame
                     elif now() - began > _DISCOVERY_SECONDS and not readers.have_publishers():
-                        raise self._absent()
-
-    def _absent(self) -> RosError:
-        return RosError(
-            f"Nothing publishes {self._kind.__name__} messages on {self._topic} in ROS domain "
-            f"{self._node.domain}. Start the camera's node, or check ros.camera and ros.domain."
-        )
+                        raise RosError(
+                            f"Nothing publishes {self._kind.__name__} messages on {self._topic} in "
+                            f"ROS domain {self._node.domain}. Start the camera's node, or check "
+                            "ros.camera and ros.domain."
+                        )
 
     def _next_frame(self, readers: Readers) -> bytes | Pixels | None:
         taken = readers.take()

@@ -58,7 +58,7 @@ async def _broker(settings: MqttSettings) -> Outcomes:
             async with asyncio.timeout(_ECHO_SECONDS):
                 await client.subscribe(topic)
                 await client.publish(topic, "test")
-                echoed = bool(await anext(client.messages))
+                echoed = bool(await anext(client.messages, None))
     if echoed:
         security = "with" if settings.uses_tls else "without"
         yield "ok", f"{broker.address} passes messages under {settings.prefix}/, {security} TLS."
