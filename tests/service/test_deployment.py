@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -54,7 +55,25 @@ def test_the_launcher_offers_every_credential_of_the_unit():
         r"(?m)^offer (\w+)", UNIT.with_name("robot-controller-instance").read_text()
     )
     for directive in ("LoadCredential", "SetCredential"):
-        assert re.findall(rf"(?m)^{directive}=(\w+)", UNIT.read_text()) == offered
+        assert re.findall(rf"(?m)^{directive}=(\w+)", UNIT.read_text()) == [*offered, "tools"]
+
+
+@pytest.mark.parametrize("start", ["tools_", "tools/"], ids=["from systemd", "by hand"])
+def test_the_launcher_gives_each_tool_its_key(tmp_path, start):
+    launcher = shutil.copy(UNIT.with_name("robot-controller-instance"), tmp_path)
+    (tmp_path / "python").touch(0o755)
+    key = tmp_path / f"keys/{start}Book-tour"
+    key.parent.mkdir(parents=True)
+    key.write_text("secret\n")
+    (tmp_path / f"keys/{start}blank").write_text("\n")
+    Path("settings.toml").write_text('tools.Book-tour.url = "http://127.0.0.1:1"')
+    (tmp_path / "python").write_text(
+        f"#!{sys.executable}\nfrom robot_controller.config.loading import load_settings\n"
+        "print(*(tool.key_file for tool in load_settings('settings.toml').tools.values()))"
+    )
+    variables = os.environ | {"CONFIGURATION_DIRECTORY": str(tmp_path)}
+    shown = subprocess.check_output(["sh", launcher, "hall", "run"], env=variables, text=True)
+    assert shown == f"{key}\n"
 
 
 @pytest.mark.parametrize("variables", [{"INSTANCE": "../x"}, {"PYTHON": "absent"}])
