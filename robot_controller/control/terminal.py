@@ -6,23 +6,16 @@ import re
 from collections.abc import AsyncIterator
 from typing import Protocol
 
+from robot_controller import events
 from robot_controller.attachments.references import find_references
 from robot_controller.commands import Attach, NewVisit, Send, parse_command
 from robot_controller.control.slash import HELP, QUOTE_SPACES, parse_slash
 from robot_controller.errors import CommandError
-from robot_controller.events import (
-    Event,
-    EventBus,
-    Notice,
-    ReplyProposed,
-    Speaking,
-    StatusChanged,
-    TimelineChanged,
-    ToolCalled,
-    TurnFinished,
-)
+from robot_controller.events import Event, EventBus, StatusChanged
 from robot_controller.memory.entries import Heard
 from robot_controller.stdio import show
+
+_ENDED_BY = {"next": "this question or phase", "goodbye": "the visit"}
 
 
 class Settled(Protocol):
@@ -30,6 +23,8 @@ class Settled(Protocol):
 
 
 class Terminal:
+    """The part that prints the conversation, and turns lines into commands."""
+
     def __init__(
         self,
         bus: EventBus,
@@ -52,29 +47,30 @@ class Terminal:
 
     async def run(self) -> None:
         """Show the conversation, but never in a service's log."""
-        with self._bus.subscribe() as events:
-            async for event in events:
-                if isinstance(event, TurnFinished) and event.fault == "misconfigured":
+        with self._bus.subscribe() as channel:
+            async for event in channel:
+                if isinstance(event, events.TurnFinished) and event.fault == "misconfigured":
                     self.model_misconfigured = True
                 elif self._watched or self._is_robot:
                     await self._show(event)
 
     async def _show(self, event: Event) -> None:
         match event:
-            case Notice(text, subject) if subject:
+            case events.Notice(text, subject) if subject:
                 await show(f"{subject}: {text}", problem=True)
             case StatusChanged():
                 await self._show_status(event)
-            case ReplyProposed(text=text, calls=calls):
+            case events.ReplyProposed(text=text, calls=calls, actions=actions):
                 lines = [f"Proposed: {text}", *(f"It would call: {call}" for call in calls)]
+                lines += [f"It would end {_ENDED_BY[action]}." for action in actions]
                 await show("\n".join([*lines, "/approve [TEXT], /regenerate or /stop"]))
-            case ToolCalled() if self._watched:
+            case events.ToolCalled() if self._watched:
                 outcome = "gave" if event.ok else "failed:"
                 result = " ".join(event.result.split())[:200]
                 await show(f"Tool: {event.name} {event.arguments} {outcome} {result}")
-            case Speaking(text=text) if not self._is_robot:
+            case events.Speaking(text=text) if not self._is_robot:
                 await show(f"Robot: {text}")
-            case TimelineChanged(entry=Heard(text, speaker)) if not self._is_robot:
+            case events.TimelineChanged(entry=Heard(text, speaker)) if not self._is_robot:
                 await show(f"{speaker or 'Visitor'}: {text}")
 
     async def _show_status(self, status: StatusChanged) -> None:

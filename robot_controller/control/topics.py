@@ -24,7 +24,7 @@ _PUBLIC: dict[type[Event], str] = {
 _PERSONAL: dict[type[Event], tuple[str, tuple[str, ...]]] = {
     events.VisitStarted: ("transcript", ("participant", "condition")),
     events.TurnFinished: ("transcript", ("turn", "speaker", "heard", "spoken")),
-    events.ReplyProposed: ("transcript", ("proposal", "text", "calls")),
+    events.ReplyProposed: ("transcript", ("proposal", "text", "calls", "actions")),
     events.Hearing: (HEARING, ("text",)),
     events.ToolCalled: ("transcript/tool", ("name", "ok", "arguments", "result")),
 }

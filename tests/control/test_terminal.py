@@ -10,7 +10,7 @@ from robot_controller.control.script import read_script
 from robot_controller.control.slash import HELP, parse_slash
 from robot_controller.control.terminal import Terminal
 from robot_controller.errors import CommandError, UsageError
-from robot_controller.events import EventBus
+from robot_controller.events import EventBus, ReplyProposed
 from tests.support.running import running, until
 from tests.support.sample_events import STATUS, VISIT
 
@@ -45,6 +45,16 @@ async def test_it_shows_tools_phases_and_whose_visit_a_restart_cut(capsys):
         "/approve [TEXT], /regenerate or /stop",
         'Tool: book {"name": "PRIVATE"} gave PRIVATE result',
     ]
+
+
+async def test_it_shows_what_accepting_a_proposal_would_end(capsys):
+    bus = EventBus()
+    bus.publish(STATUS)
+    terminal = Terminal(bus, None, None, is_robot=False, interactive=True, watched=True)
+    async with running(terminal.run()):
+        await until(lambda: capsys.readouterr().out)
+        bus.publish(ReplyProposed("visit", 1, "Bye.", actions=("goodbye",)))
+        assert "It would end the visit." in await until(lambda: capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(
