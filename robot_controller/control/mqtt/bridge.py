@@ -6,7 +6,7 @@ import random
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from robot_controller.commands import Send
-from robot_controller.concurrency import BackOff, Channel, now
+from robot_controller.concurrency import BackOff, Channel, now, race
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control import topics
 from robot_controller.control.inbox import Inbox
@@ -14,7 +14,6 @@ from robot_controller.control.mqtt.client import Client, Lost
 from robot_controller.control.mqtt.connection import Broker, BrokerError
 from robot_controller.control.topics import COMMAND, OFFLINE, ONLINE, STATUS, Outgoing
 from robot_controller.events import Event, EventBus
-from robot_controller.robots.waiting import race
 
 _BACKLOG = 1000
 _STEADY_SECONDS = 30

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from robot_controller.config.settings import Settings
-from robot_controller.robots.furhat.apis import API_NAMES, cannot_reach, open_connection
+from robot_controller.robots.connecting import API_NAMES, cannot_reach, open_connection
 from robot_controller.robots.furhat.appearance import find_face, find_voice, near_matches, voice_for
 from robot_controller.robots.furhat.connection import Api, Connection, RobotError, Unreachable
 from robot_controller.service.doctor.findings import Check, Outcome, Outcomes
@@ -15,6 +15,8 @@ _LATE = "The robot stopped answering. Check its network, or restart it."
 
 
 class RobotExamination:
+    """The checks of the robot, with what the first finds out for the later ones."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.api: Api | None = None

@@ -4,8 +4,7 @@ import asyncio
 import contextlib
 
 from robot_controller.config.settings import Settings
-from robot_controller.robots.base import Setup
-from robot_controller.robots.furhat.apis import API_NAMES, open_connection
+from robot_controller.robots.connecting import API_NAMES, open_connection
 from robot_controller.robots.furhat.connection import Connection, Patience, Refused, RobotError
 from robot_controller.robots.furhat.realtime.connection import RealtimeConnection
 from robot_controller.robots.furhat.remote.connection import RemoteConnection
@@ -57,9 +56,5 @@ def _trials(
         trials = RemoteTrials(connection)
         return trials.questions(), trials
     assert isinstance(connection, RealtimeConnection)
-    turns = settings.turns
-    setup = Setup(
-        settings.voice.language, end_silence=turns.end_silence, interruptions=turns.interruptions
-    )
-    timing = TimingTrials(connection, setup)
+    timing = TimingTrials(connection, settings)
     return timing.questions() | RealtimeTrials(connection, settings.robot).questions(), timing

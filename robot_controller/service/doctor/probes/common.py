@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 
 from PIL import Image
 
-from robot_controller.concurrency import now
+from robot_controller.concurrency import now, race
 from robot_controller.robots.furhat.connection import Connection
-from robot_controller.robots.waiting import race
 
-Questions = dict[str, Callable[[], Awaitable[str]]]
+Trial = Callable[[], Awaitable[str]]
+Questions = dict[str, Trial]
 
 LONG_SENTENCE = "This is a test of my voice, and it goes on long enough to be cut short."
 BARE_SYMBOLS = "Salt & pepper, and 1 < 2."
@@ -21,10 +21,6 @@ MARKUP = '<prosody rate="fast">Testing markup.</prosody>'
 def new_sentence() -> str:
     """One that the robot is unlikely to have in its cache."""
     return f"This is test number {random.randrange(100, 10_000)} of my voice."
-
-
-def yes_or_no(answer: object) -> str:
-    return "yes" if answer else "no"
 
 
 async def watch_camera(connection: Connection, seconds: float) -> str:

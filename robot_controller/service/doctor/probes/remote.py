@@ -11,12 +11,15 @@ from robot_controller.service.doctor.probes.common import (
     LONG_SENTENCE,
     MARKUP,
     Questions,
+    Trial,
     new_sentence,
     watch_camera,
 )
 
 
 class RemoteTrials:
+    """The questions for the Remote API, each with the calls that answer it."""
+
     def __init__(self, connection: RemoteConnection) -> None:
         self._connection = connection
         self._link, self._patience = connection.link, connection.link.patience
@@ -24,19 +27,29 @@ class RemoteTrials:
         """In seconds, once it has been measured."""
 
     def questions(self) -> Questions:
+        say = partial(self._outcome, "say_post", text=LONG_SENTENCE, blocking=True)
+        listen = partial(self._outcome, "listen_get")
+        stop_say = partial(self._outcome, "say_stop_post")
+        stop_listen = partial(self._outcome, "listen_stop_post")
         camera = partial(watch_camera, self._connection, self._patience.answer)
         return {
             "what does the camera feed send?": camera,
-            "how does a listen end in silence?": self._listen,
-            "how does a stopped listen end?": self._stopped_listen,
-            "what do two listens at once get?": self._two_listens,
-            "what does it do with a bare & and <?": partial(self._say, BARE_SYMBOLS),
-            "what does it do with SSML?": partial(self._say, MARKUP),
+            "how does a listen end in silence?": listen,
+            "how does a stopped listen end?": self._overlap(listen, stop_listen),
+            "what do two listens at once get?": self._overlap(
+                listen, listen, "the first: {}; the second: {}"
+            ),
+            "what does it do with a bare & and <?": partial(say, text=BARE_SYMBOLS),
+            "what does it do with SSML?": partial(say, text=MARKUP),
             "how long does its voice take to start on new text?": self._synthesis,
-            "how long does a whole sentence take?": self._say,
-            "how does the same sentence end when it is stopped?": self._stopped_say,
-            "what does a say do to a listen?": self._say_during_listen,
-            "what does a listen get during a say?": self._listen_during_say,
+            "how long does a whole sentence take?": say,
+            "how does the same sentence end when it is stopped?": self._overlap(say, stop_say),
+            "what does a say do to a listen?": self._overlap(
+                listen, say, "the listen: {}; the say: {}"
+            ),
+            "what does a listen get during a say?": self._overlap(
+                say, listen, "the say: {}; the listen: {}"
+            ),
         }
 
     async def _synthesis(self) -> str:
@@ -50,36 +63,17 @@ class RemoteTrials:
         self.synthesis = max(2 * times[1] - times[0] - times[2], 0)
         return f"{self.synthesis:.2f} s longer than on a repeat"
 
-    async def _listen(self) -> str:
-        return await self._outcome("listen_get")
+    def _overlap(self, first: Trial, second: Trial, report: str = "{}") -> Trial:
+        """A trial in which the second call is made soon after the first has begun."""
 
-    async def _say(self, text: str = LONG_SENTENCE) -> str:
-        return await self._outcome("say_post", text=text, blocking=True)
+        async def soon() -> str:
+            await asyncio.sleep(self._patience.answer / 3)
+            return await second()
 
-    async def _stopped_listen(self) -> str:
-        outcomes = await asyncio.gather(self._listen(), self._soon("listen_stop_post"))
-        return outcomes[0]
+        async def both() -> str:
+            return report.format(*await asyncio.gather(first(), soon()))
 
-    async def _two_listens(self) -> str:
-        first, second = await asyncio.gather(self._listen(), self._soon("listen_get"))
-        return f"the first: {first}; the second: {second}"
-
-    async def _stopped_say(self) -> str:
-        outcomes = await asyncio.gather(self._say(), self._soon("say_stop_post"))
-        return outcomes[0]
-
-    async def _say_during_listen(self) -> str:
-        say = self._soon("say_post", text=LONG_SENTENCE, blocking=True)
-        listened, said = await asyncio.gather(self._listen(), say)
-        return f"the listen: {listened}; the say: {said}"
-
-    async def _listen_during_say(self) -> str:
-        said, listened = await asyncio.gather(self._say(), self._soon("listen_get"))
-        return f"the listen: {listened}; the say: {said}"
-
-    async def _soon(self, name: str, **parameters: object) -> str:
-        await asyncio.sleep(self._patience.answer / 3)
-        return await self._outcome(name, **parameters)
+        return both
 
     async def _outcome(self, name: str, **parameters: object) -> str:
         began, timeout = now(), 2 * self._patience.synthesis

@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from robot_controller.audio.clip import Clip
-from robot_controller.concurrency import Channel, now
+from robot_controller.concurrency import now, race, wait_at_most
+from robot_controller.config.settings import Settings
 from robot_controller.robots.base import RobotEvent, Setup, Sound, Transcript
 from robot_controller.robots.furhat.connection import Refused
 from robot_controller.robots.furhat.realtime.connection import RealtimeConnection
 from robot_controller.robots.furhat.realtime.link import Json
 from robot_controller.robots.furhat.utterance import Utterance
-from robot_controller.robots.waiting import race
 from robot_controller.service.doctor.probes.common import Questions, new_sentence
 
 _SAMPLE_RATE = 16000
@@ -23,10 +23,13 @@ _INVITATION = "When I stop, please say one sentence of about ten words."
 
 
 class TimingTrials:
-    """The last of them needs a person, and yields nothing of what they say."""
+    """The questions about delays. The last needs a person, and yields nothing that they say."""
 
-    def __init__(self, connection: RealtimeConnection, setup: Setup) -> None:
-        self._connection, self._setup = connection, setup
+    def __init__(self, connection: RealtimeConnection, settings: Settings) -> None:
+        self._connection, language, turns = connection, settings.voice.language, settings.turns
+        self._setup = Setup(
+            language, end_silence=turns.end_silence, interruptions=turns.interruptions
+        )
         self._patience = connection.link.patience
         self.synthesis: float | None = None
         """In seconds, once it has been measured."""
@@ -94,12 +97,14 @@ class TimingTrials:
     async def _recognition(self) -> str:
         await self._say(_INVITATION)
         await asyncio.sleep(self._patience.answer / 3)  # or its echo could pass for the sentence
-        transcripts: Channel[tuple[float, Transcript]] = Channel(1000)
-        partials, final, loudness = list[float](), None, list[tuple[float, float]]()
+        partials, finals, loudness = list[float](), list[float](), list[tuple[float, float]]()
+        recognised = asyncio.Event()
 
         def take(event: RobotEvent) -> None:
-            if isinstance(event, Transcript) and event.text:
-                transcripts.put((now(), event))
+            if isinstance(event, Transcript) and event.text and not finals:
+                (finals if event.final else partials).append(now())
+                if event.final:
+                    recognised.set()
 
         def measure(sound: Sound, _: int) -> None:
             samples = np.abs(np.frombuffer(sound.microphone, "<i2").astype(float))
@@ -107,24 +112,16 @@ class TimingTrials:
                 at = now() - max(len(samples) - start - _WINDOW, 0) / _SAMPLE_RATE
                 loudness.append((at, samples[start : start + _WINDOW].mean()))
 
-        async def until_final() -> None:
-            nonlocal final
-            async for at, transcript in transcripts:
-                if transcript.final:
-                    final = at
-                    return
-                partials.append(at)
-
         self._connection.emit = take
         await race(
             self._connection.listen(self._setup),
             self._connection.stream_sound(_SAMPLE_RATE, measure),
-            until_final(),
-            asyncio.sleep(2.5 * self._patience.synthesis),
+            wait_at_most(recognised, 2.5 * self._patience.synthesis),
         )
         await self._connection.stop_sound()
-        if final is None:
+        if not finals:
             return "no sentence was recognised. If one was said, check the robot's microphone"
+        final = finals[0]
         asked = f"with {self._setup.end_silence:g} s of end silence"
         if not partials:
             return f"it sent no partial transcripts, so there is no thinking ahead, {asked}"
