@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+)
 
 from robot_controller.errors import UsageError
 
@@ -100,3 +108,11 @@ def read_text_file(path: Path) -> str:
             "in TextEdit, choose Format > Make Plain Text."
         )
     return text
+
+
+def read_secret(secret: SecretStr | None, file: Path | None, name: str) -> str | None:
+    """A key as it is set or else as its file holds it, without the space around it."""
+    text = secret.get_secret_value().strip() if secret else ""
+    if not text and file and not (text := read_text_file(file).strip()):
+        raise UsageError(f"{file} is empty. Put {name} in it.")
+    return text or None

@@ -14,7 +14,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from robot_controller.concurrency import in_daemon_thread
-from robot_controller.config.base import read_text_file
+from robot_controller.config.base import read_secret
 from robot_controller.config.mqtt import MqttSettings
 from robot_controller.control.inbox import MAX_MESSAGE_BYTES
 from robot_controller.control.mqtt.client import Client, Lost
@@ -35,7 +35,8 @@ class Broker:
         self._settings = settings
         self.address = f"{settings.host}:{settings.broker_port}"
         self._identifier = f"robotcontroller{secrets.token_hex(4)}"
-        self._password = _password(settings)
+        typed = settings.password.get_secret_value() if settings.password else None
+        self._password = read_secret(None, settings.password_file, "the MQTT password") or typed
         self._tls = _tls_context(settings) if settings.uses_tls else None
 
     @contextlib.asynccontextmanager
@@ -110,14 +111,6 @@ def _explain_refusal(reason: str) -> str:
     if reason == "Unsupported protocol version":
         return "does not speak MQTT 5. Upgrade it, or use one that does."
     return f"refused the connection ({reason}). See its log."
-
-
-def _password(settings: MqttSettings) -> str | None:
-    if settings.password_file:
-        if not (password := read_text_file(settings.password_file).strip()):
-            raise UsageError(f"{settings.password_file} is empty. Put the MQTT password in it.")
-        return password
-    return settings.password.get_secret_value() if settings.password else None
 
 
 def _tls_context(settings: MqttSettings) -> ssl.SSLContext:
