@@ -114,7 +114,7 @@ class ModelSettings(Section):
         """Defaults that depend on the provider, so that naming a local one never reaches OpenAI."""
         if "base_url" not in self.model_fields_set:
             object.__setattr__(self, "base_url", _USUAL_URLS.get(self.provider, ""))
-        if "name" not in self.model_fields_set and self.provider == "embedded":
+        if "name" not in self.model_fields_set and self.is_embedded:
             object.__setattr__(self, "name", EMBEDDED_MODEL)
         elif "name" not in self.model_fields_set and self.speech:
             object.__setattr__(self, "name", _SPEECH_MODEL)
@@ -138,7 +138,7 @@ class ModelSettings(Section):
                 inherited.discard("name")
         elif given.keys() & {"api_key", "api_key_file"}:
             inherited -= {"api_key", "api_key_file"}
-        if "name" in given or other.provider == "embedded":
+        if "name" in given or other.is_embedded:
             inherited.discard("speech")
         return type(self)(**{key: getattr(self, key) for key in inherited} | given)
 
@@ -147,7 +147,7 @@ class ModelSettings(Section):
             return True
         if "base_url" not in other.model_fields_set:
             return False
-        return self.provider == "embedded" or self._origin() != other._origin()
+        return self.is_embedded or self._origin() != other._origin()
 
     def _origin(self) -> tuple[str, str]:
         return urlsplit(self.base_url)[:2]
@@ -166,14 +166,32 @@ class ModelSettings(Section):
     @property
     def label(self) -> str:
         """The model and its place, without any password or query in the URL."""
-        if self.provider == "embedded":
+        if self.is_embedded:
             return f"{self.name} (embedded)"
-        return f"{self.name} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}"
+        place = urlsplit(self.base_url).netloc.rpartition("@")[2]
+        return f"{self.name} at {place}" if place else self.name
+
+    @property
+    def first_token_seconds(self) -> float:
+        return self.first_token_timeout or (15.0 if self.is_hosted else 120.0)
+
+    @property
+    def stall_seconds(self) -> float:
+        return self.stall_timeout or (3.0 if self.is_hosted else 30.0)
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.provider == "embedded"
 
     @property
     def is_like_openai(self) -> bool:
         """Whether it takes all that OpenAI's own service does."""
         return self.kind in ("openai", "azure")
+
+    @property
+    def is_known_service(self) -> bool:
+        """Whether it is one of the hosted services whose ways are known."""
+        return self.is_like_openai or self.kind == "gemini"
 
     @property
     def is_openai_itself(self) -> bool:
@@ -184,7 +202,7 @@ class ModelSettings(Section):
     def is_hosted(self) -> bool:
         """Whether it is taken to be quick, and paid for by the token."""
         unknown_service = self.kind == "generic" and self._origin()[0] == "https"
-        return unknown_service or self.kind in ("openai", "azure", "gemini")
+        return unknown_service or self.is_known_service
 
     @property
     def is_tiny(self) -> bool:
@@ -194,11 +212,14 @@ class ModelSettings(Section):
     @property
     def sees_ahead(self) -> bool:
         """Whether pictures are costly, and are encoded before the question."""
-        return self.provider == "embedded" or self.speech or (self.warm and not self.is_hosted)
+        return self.is_embedded or self.speech or (self.warm and not self.is_hosted)
 
 
 class BudgetSettings(Section):
-    """Caps on the tokens sent to and received from model servers. A cached one counts a tenth."""
+    """Caps on the tokens sent to and received from model servers. A cached one counts a tenth.
+
+    A speech server under `[voice]` is not counted.
+    """
 
     tokens_per_hour: Count = 6_000_000
     """In any 60 minutes."""

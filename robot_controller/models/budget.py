@@ -6,7 +6,7 @@ import logging
 import os
 import threading
 import time
-from collections import deque
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from robot_controller.concurrency import in_daemon_thread, now
 from robot_controller.config.model import BudgetSettings
 from robot_controller.models.base import ModelError, Usage
 
+_HOUR, _DAY = 60, 24 * 60
 _CACHED_PRICE = 0.1
 _SHARE_FOR_DRAFTS = 0.8
 _SAVE_PAUSE = 2.0
@@ -24,36 +25,6 @@ _LAST_SAVE_SECONDS = 0.5
 log = logging.getLogger(__name__)
 _writing = threading.Lock()
 """The last save may start before an interrupted one has ended."""
-
-
-class _Window:
-    """A sliding sum, kept by the minute so that its size is bounded."""
-
-    def __init__(self, minutes: int) -> None:
-        self._length = minutes
-        self._minutes: deque[tuple[int, int]] = deque()
-        self._total = 0
-
-    def add(self, tokens: int) -> None:
-        minute = int(now() // 60)
-        self._total = self.total() + tokens
-        if self._minutes and self._minutes[-1][0] == minute:
-            tokens += self._minutes.pop()[1]
-        self._minutes.append((minute, tokens))
-
-    def total(self) -> int:
-        while self._minutes and self._minutes[0][0] < now() // 60 - self._length:
-            self._total -= self._minutes.popleft()[1]
-        return self._total
-
-    def by_age(self) -> list[tuple[int, int]]:
-        """The minutes since each sum was spent, and the sum."""
-        return [(int(now() // 60) - minute, tokens) for minute, tokens in self._minutes]
-
-    def restore(self, by_age: list[tuple[int, int]]) -> None:
-        earlier = [(int(now() // 60) - age, tokens) for age, tokens in by_age]
-        self._minutes = deque(sorted([*earlier, *self._minutes]))
-        self._total = sum(tokens for _, tokens in self._minutes)
 
 
 class _Moment(BaseModel):
@@ -94,11 +65,11 @@ class Budget:
     ) -> None:
         """`make_folder` is given the file's folder before each save, and may raise `OSError`."""
         self._file, self._make_folder = file, make_folder
-        self._day = _Window(24 * 60)
         self._caps = (
-            ("tokens_per_day", settings.tokens_per_day, self._day),
-            ("tokens_per_hour", settings.tokens_per_hour, _Window(60)),
+            ("tokens_per_day", settings.tokens_per_day, _DAY),
+            ("tokens_per_hour", settings.tokens_per_hour, _HOUR),
         )
+        self._by_minute: Counter[int] = Counter()
         self._unsaved = asyncio.Event()
         self._cannot_save = False
 
@@ -106,9 +77,8 @@ class Budget:
         """Take up what earlier runs spent, and save within seconds of each request."""
         if (file := self._file) is None:
             return
-        spent = await in_daemon_thread(lambda: _load(file))
-        for _, _, window in self._caps:
-            window.restore(spent)
+        for age, tokens in await in_daemon_thread(lambda: _load(file)):
+            self._by_minute[_minute() - age] += tokens
         try:
             while True:
                 await self._unsaved.wait()
@@ -119,29 +89,38 @@ class Budget:
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self._save(file), _LAST_SAVE_SECONDS)
 
-    def check(self) -> None:
-        """Raise `ModelError` while a cap is reached."""
-        for key, cap, window in self._caps:
-            if window.total() >= cap:
-                raise ModelError(
+    def refusal(self) -> ModelError | None:
+        """The error for any request while a cap is reached."""
+        for key, cap, minutes in self._caps:
+            if self._spent_in(minutes) >= cap:
+                return ModelError(
                     "over_budget",
                     f"The cap of {cap:,} {key.replace('_', ' ')} is reached. "
                     f"Wait, or raise {key} under [budget].",
                 )
+        return None
 
     def can_spare(self) -> bool:
         """The last of each cap is kept for answers."""
-        return all(window.total() < _SHARE_FOR_DRAFTS * cap for _, cap, window in self._caps)
+        return all(self._spent_in(span) < _SHARE_FOR_DRAFTS * cap for _, cap, span in self._caps)
 
     def spend(self, usage: Usage) -> None:
+        minute = _minute()
+        if minute not in self._by_minute:
+            for old in [each for each in self._by_minute if each < minute - _DAY]:
+                del self._by_minute[old]
         saved = (1 - _CACHED_PRICE) * min(usage.cached_tokens, usage.prompt_tokens)
-        for _, _, window in self._caps:
-            window.add(max(0, round(usage.prompt_tokens - saved) + usage.completion_tokens))
+        billed = round(usage.prompt_tokens - saved) + usage.completion_tokens
+        self._by_minute[minute] += max(0, billed)
         self._unsaved.set()
+
+    def _spent_in(self, minutes: int) -> int:
+        first = _minute() - minutes
+        return sum(tokens for minute, tokens in self._by_minute.items() if minute >= first)
 
     async def _save(self, file: Path) -> None:
         self._unsaved.clear()
-        spent = self._day.by_age()
+        spent = [(_minute() - minute, tokens) for minute, tokens in self._by_minute.items()]
         try:
             await in_daemon_thread(lambda: _write(file, spent, self._make_folder))
         except asyncio.CancelledError:
@@ -154,6 +133,10 @@ class Budget:
             self._unsaved.set()
         else:
             self._cannot_save = False
+
+
+def _minute() -> int:
+    return int(now() // 60)
 
 
 def _load(file: Path) -> list[tuple[int, int]]:

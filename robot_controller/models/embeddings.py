@@ -28,14 +28,11 @@ class Embedder:
         return vectors
 
     async def _embed_batch(self, texts: Sequence[str]) -> list[list[float]]:
-        # OpenAI refuses an empty text.
-        body = {"model": self._settings.name, "input": [text or " " for text in texts]}
+        given = [text or " " for text in texts]  # OpenAI refuses an empty text
+        answer = await self._client.result("embeddings", given, seconds=_BATCH_SECONDS)
         try:
-            answer = await self._client.ask("embeddings", body, seconds=_BATCH_SECONDS)
             entries = sorted(answer["data"], key=lambda entry: entry.get("index", 0))
             vectors = [list(map(float, entry["embedding"])) for entry in entries]
-        except errors.HttpError as error:
-            raise errors.explain(self._settings, error) from None
         except (LookupError, TypeError, ValueError, AttributeError):
             vectors = []
         if len(vectors) != len(texts):

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import AsyncGenerator, Callable, Coroutine, Sequence
+from collections.abc import AsyncGenerator, Callable, Coroutine
 
 from robot_controller.concurrency import Channel, now
 from robot_controller.content import Message
@@ -20,24 +20,16 @@ class ModelWithFallback(Model):
     Once text is yielded nothing is tried again, so no sentence is ever given twice.
     """
 
-    def __init__(
-        self,
-        first: MonitoredModel,
-        fallback: MonitoredModel | None = None,
-        *,
-        checks: Sequence[Callable[[], Coroutine[None, None, None]]] = (),
-    ) -> None:
+    def __init__(self, first: MonitoredModel, fallback: MonitoredModel | None = None) -> None:
         self._first = first
         self._models = [first, fallback] if fallback else [first]
-        self._checks = checks
         self._probes, self._warming = _BackgroundRequests(), _BackgroundRequests()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             for monitored in self._models:
                 group.create_task(monitored.model.run())
-            for check in self._checks:
-                group.create_task(check())
+                group.create_task(monitored.check_at_start())
             group.create_task(self._probes.run(self._probe))
             group.create_task(self._warming.run(self._warm))
 
@@ -57,14 +49,16 @@ class ModelWithFallback(Model):
                 yield piece
 
     def capacity(self) -> Capacity:
-        return self._by_health()[0].model.capacity()
+        return self._by_health()[0].capacity()
 
     def can_spare(self) -> bool:
         return self._by_health()[0].can_spare()
 
     def warm(self, request: Request) -> None:
         self._by_health()[0].model.warm(request)
-        if self._first.traits.warmed_by_asking and self._first.fault is None:
+        settings = self._first.settings
+        warms_itself = settings.is_embedded or settings.speech
+        if settings.sees_ahead and not warms_itself and self._first.fault is None:
             self._drop_unsent_warming()
             self._warming.put(request)
 

@@ -34,12 +34,7 @@ class Moderator:
         return not is_flagged
 
     async def _is_flagged(self, text: str) -> bool:
-        body = {"model": self._settings.name, "input": text}
-        try:
-            answer = await self._client.ask("moderations", body, seconds=self._seconds)
-        except errors.HttpError as error:
-            raise errors.explain(self._settings, error) from None
-        match answer:
+        match await self._client.result("moderations", text, seconds=self._seconds):
             case {"results": [{"flagged": bool(flagged)}]}:
                 return flagged
         raise errors.malformed(self._settings)

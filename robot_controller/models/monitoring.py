@@ -2,19 +2,19 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import math
 import statistics
 from collections import deque
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass, field
-from typing import Literal, Self
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from robot_controller.concurrency import BackOff, now
 from robot_controller.config.model import ModelSettings
 from robot_controller.content import estimate_tokens, pictures_in
 from robot_controller.events import Component, EventBus, ModelCalled
 from robot_controller.models.base import (
+    Capacity,
     Finished,
     Model,
     ModelError,
@@ -24,6 +24,7 @@ from robot_controller.models.base import (
     Voiced,
 )
 from robot_controller.models.budget import Budget
+from robot_controller.models.built_in import built_in_core
 from robot_controller.models.priority import Priority
 
 _MISCONFIGURED_PAUSE = 30.0
@@ -34,31 +35,6 @@ _LOADING_PATIENCE = 10.0
 
 Role = Literal["answer", "probe", "warming"]
 Pieces = AsyncGenerator[str | Finished, None]
-
-
-@dataclass(frozen=True)
-class Traits:
-    """What is known of a model before it is asked. The defaults suit one that may be slow."""
-
-    first_token_timeout: float = 120.0
-    stall_timeout: float = 30.0
-    fallback_after: float | None = None
-    hosted: bool = False
-    embedded: bool = False
-    warmed_by_asking: bool = False
-
-    @classmethod
-    def of(cls, settings: ModelSettings) -> Self:
-        usual = cls(15.0, 3.0) if settings.is_hosted else cls()
-        embedded = settings.provider == "embedded"
-        return cls(
-            settings.first_token_timeout or usual.first_token_timeout,
-            settings.stall_timeout or usual.stall_timeout,
-            settings.fallback_after,
-            settings.is_hosted,
-            embedded,
-            settings.sees_ahead and not (embedded or settings.speech),
-        )
 
 
 @dataclass
@@ -97,49 +73,71 @@ class MonitoredModel:
     """A model, with what its requests have shown of its speed and health."""
 
     model: Model
-    name: str
-    label: str
+    settings: ModelSettings
     component: Component
-    traits: Traits
     budget: Budget
     bus: EventBus
     priority: Priority = field(default_factory=Priority)
     """It is shared by the models of one server."""
     fault: ModelError | None = None
     """Why it is unwell."""
-    tried: bool = False
     failed_at: float = -math.inf
     resting_until: float = -math.inf
+    _was_tried: bool = False
     _retries: BackOff = field(default_factory=lambda: BackOff(0.25, 1.0))
     _no_drafts_until: float = -math.inf
     _waits: deque[float] = field(default_factory=lambda: deque(maxlen=8))
+    """For the first tokens of the last replies."""
+    _picture_waits: deque[float] = field(default_factory=lambda: deque(maxlen=16))
+    """The same for requests of any kind that had pictures."""
     _longest_wait: float | None = None
     _cached_tokens: int = 0
     """As the server reported them for this visit's last reply."""
 
+    async def check_at_start(self) -> None:
+        """Report its health before the first visitor. What real requests show counts for more."""
+        await self.model.ready()
+        core, back_off = built_in_core(self.model), BackOff(1.0, 5.0)
+        while core:
+            try:
+                await core.check()
+                break
+            except ModelError as error:
+                if not self._was_tried:
+                    self.mark_unwell(error)
+                if error.fault == "misconfigured":
+                    return
+            await back_off.pause()
+        if not self._was_tried:
+            self._mark_well()
+
+    def capacity(self) -> Capacity:
+        is_slow = max(self._picture_waits, default=0) > _USUAL_PATIENCE
+        return replace(self.model.capacity(), slow_to_see=is_slow and self._is_slowed_by_more())
+
     def patience(self) -> float:
         """How long a first token may take before the fallback is asked too."""
-        if self.traits.fallback_after:
-            return self.traits.fallback_after
-        if self.traits.hosted:
+        if self.settings.fallback_after:
+            return self.settings.fallback_after
+        if self.settings.is_hosted:
             return _USUAL_PATIENCE
-        unproven = _LOADING_PATIENCE if self.traits.embedded else 0
+        unproven = _LOADING_PATIENCE if self.settings.is_embedded else 0
         return max(_USUAL_PATIENCE, 2 * max(self._waits, default=unproven))
 
     def second_try_after(self) -> float:
         """The same for asking this model again, which would only slow a local one that works."""
-        if self.traits.hosted:
+        if self.settings.is_hosted:
             return 2 * self.patience()
-        if self.traits.embedded or self._longest_wait is None or self._is_slowed_by_more():
+        if self.settings.is_embedded or self._longest_wait is None or self._is_slowed_by_more():
             return math.inf
         return max(_LOADING_PATIENCE, 10 * self._longest_wait)
 
     def time_allowed(self, request: Request) -> float:
         least = _SUMMARY_DEADLINE if request.purpose == "summary" else 0
-        return max(least, self.traits.first_token_timeout)
+        return max(least, self.settings.first_token_seconds)
 
     def can_spare(self) -> bool:
-        if self.traits.embedded:
+        if self.settings.is_embedded:
             return self.model.can_spare()
         is_resting = now() < max(self.resting_until, self._no_drafts_until)
         # A slow server goes on with a cancelled draft for long enough to delay the answer.
@@ -154,14 +152,14 @@ class MonitoredModel:
     def stalled(self) -> ModelError:
         return ModelError(
             "unavailable",
-            f"{self.label} is not answering in time. If it is just slow, raise "
+            f"{self.settings.label} is not answering in time. If it is just slow, raise "
             "first_token_timeout, stall_timeout or fallback_after.",
         )
 
-    def mark_well(self) -> None:
+    def _mark_well(self) -> None:
         self.fault = None
         self._retries.reset()
-        self.bus.report(self.component, True, self.label)
+        self.bus.report(self.component, True, self.settings.label)
 
     def mark_unwell(self, error: ModelError) -> None:
         # A copy, because a traceback would keep the visit's prompt alive.
@@ -173,13 +171,10 @@ class MonitoredModel:
     ) -> Pieces:
         """One request. Its first piece is never blank, and only `ModelError` comes out of it."""
         if role == "warming":
-            await self.priority.in_spare_time(request, lambda: self._whole(request, role))
+            await self._in_spare_time(request, role)
         elif request.purpose == "summary" and self._is_slowed_by_more():
-            whole = None
-            while whole is None:
-                whole = await self.priority.in_spare_time(
-                    request, lambda: self._whole(request, role)
-                )
+            while not (whole := await self._in_spare_time(request, role)):
+                pass  # a reply cut it short
             for piece in whole:
                 yield piece
         else:
@@ -195,19 +190,26 @@ class MonitoredModel:
 
     def _is_slowed_by_more(self) -> bool:
         """The embedded model orders its own work."""
-        if self.traits.hosted or self.traits.embedded:
+        if self.settings.is_hosted or self.settings.is_embedded:
             return False
         is_slow = statistics.median(self._waits or [0]) > _USUAL_PATIENCE
         return is_slow or self.model.capacity().one_at_a_time
 
-    async def _whole(self, request: Request, role: Role) -> list[str | Finished]:
-        return [piece async for piece in self._ask(request, role, None)]
+    async def _in_spare_time(self, request: Request, role: Role) -> list[str | Finished]:
+        """The whole answer, or nothing if it had to make way."""
+        must_look = request.purpose == "summary" and bool(pictures_in(request.parts()))
+        unstoppable = must_look and self.capacity().slow_to_see
+        async with self.priority.in_spare_time(request, unstoppable=unstoppable):
+            return [piece async for piece in self._ask(request, role, None)]
+        return []
 
     async def _ask(self, request: Request, role: Role, deadline: float | None) -> Pieces:
-        self._check_budget()
+        if not self.settings.is_embedded and (error := self.budget.refusal()):
+            self.mark_unwell(error)
+            raise error
         call = _Call(request, role, now(), deadline or now() + self.time_allowed(request))
         unhurried = request.purpose == "summary"
-        stall_timeout = self.time_allowed(request) if unhurried else self.traits.stall_timeout
+        stall_timeout = self.time_allowed(request) if unhurried else self.settings.stall_seconds
         try:
             async with contextlib.aclosing(self.model.stream(request)) as pieces:
                 while isinstance(piece := await self._next(pieces, call.deadline), str):
@@ -219,21 +221,23 @@ class MonitoredModel:
             raise self._fail(call, failure) from None
         finally:
             usage = self._account_for(call)
-        yield dataclasses.replace(piece, usage=usage)
+        yield replace(piece, usage=usage)
 
     async def _next(self, pieces: Pieces, deadline: float) -> str | Finished:
         try:
             async with asyncio.timeout_at(deadline):
-                return await anext(pieces, Finished(self.name, Usage()))
+                return await anext(pieces, Finished(self.settings.name, Usage()))
         except TimeoutError:
             raise self.stalled() from None
 
     def _finish(self, call: _Call, finished: Finished) -> None:
         call.reported = finished.usage if finished.usage.prompt_tokens else None
         if call.wait is None and not finished.calls and call.role != "warming":
-            raise ModelError("empty", f"{self.label} gave an empty answer.")
+            raise ModelError("empty", f"{self.settings.label} gave an empty answer.")
         call.outcome = "finished"
         wait = now() - call.started if call.wait is None else call.wait
+        if pictures_in(call.request.parts()):
+            self._picture_waits.append(wait)
         if call.request.purpose == "reply":
             self._longest_wait = max(wait, self._longest_wait or 0)
         if call.is_reply:
@@ -242,13 +246,15 @@ class MonitoredModel:
         if call.is_reply and call.role == "probe" and wait > self.patience():
             self.mark_unwell(self.stalled())
         elif call.role != "warming":
-            self.mark_well()
+            self._mark_well()
 
     def _fail(self, call: _Call, failure: Exception) -> ModelError:
         if isinstance(failure, ModelError):
             error = failure
         else:  # only its type is named, since its message could quote the prompt
-            error = ModelError("unavailable", f"{self.label} failed with {type(failure).__name__}.")
+            error = ModelError(
+                "unavailable", f"{self.settings.label} failed with {type(failure).__name__}."
+            )
         call.outcome, is_late = error.fault, now() >= call.deadline - 0.001
         if not (call.text or is_late) and error.fault not in ("refused", "empty"):
             call.reported = Usage()  # turned away, so not billed
@@ -269,14 +275,14 @@ class MonitoredModel:
         return error
 
     def _account_for(self, call: _Call) -> Usage:
-        self.tried |= call.outcome != "cancelled" and call.role != "warming"
+        self._was_tried |= call.outcome != "cancelled" and call.role != "warming"
         request, usage = call.request, call.reported or self._estimate(call)
-        if not self.traits.embedded:
+        if not self.settings.is_embedded:
             self.budget.spend(usage)
         purpose = "warming" if call.role == "warming" else request.purpose
         seconds = now() - call.started
         self.bus.publish(
-            ModelCalled(request.visit, purpose, self.name, call.outcome, usage, seconds)
+            ModelCalled(request.visit, purpose, self.settings.name, call.outcome, usage, seconds)
         )
         return usage
 
@@ -288,11 +294,3 @@ class MonitoredModel:
             prompt += each * len(pictures) - estimate_tokens(pictures)
         cached = self._cached_tokens if call.is_reply and self._cached_tokens < prompt else 0
         return Usage(prompt, cached, estimate_tokens([call.text]))
-
-    def _check_budget(self) -> None:
-        if not self.traits.embedded:
-            try:
-                self.budget.check()
-            except ModelError as error:
-                self.mark_unwell(error)
-                raise

@@ -47,15 +47,7 @@ def parameters_for(request: Request, settings: ModelSettings) -> Json:
         "instructions": instructions_of(request) + f"\n{_ALOUD}" * acts,
         "output_modalities": ["audio" if aloud else "text"],
         "max_output_tokens": min(tokens, _MOST_TOKENS),
-        "tools": [
-            {
-                "type": "function",
-                "name": tool.name,
-                "description": tool.description,
-                "parameters": dict(tool.parameters),
-            }
-            for tool in (*request.tools, *[_ACT] * acts)
-        ],
+        "tools": [{"type": "function", **vars(tool)} for tool in (*request.tools, *[_ACT] * acts)],
         **({"reasoning": {"effort": effort}} if effort and effort != "none" else {}),
         **settings.extra_body,
     }

@@ -14,7 +14,7 @@ def check(settings: Settings, condition: str | None) -> None:
         "[manners] moderation": manners.moderation and unchecked,
         f'[robot] api = "{settings.robot.api}"': settings.robot.api in ("remote", "console")
         and "only the robot's Realtime API streams sound both ways",
-        '[model] provider = "embedded"': model.provider == "embedded" and "it needs a server",
+        '[model] provider = "embedded"': model.is_embedded and "it needs a server",
         "[model] temperature": model.temperature is not None and "its protocol has none",
     }
     for setting, reason in conflicts.items():

@@ -1,50 +1,40 @@
-"""Opens WebSockets to one Realtime server, through OpenAI's package."""
+"""Opens WebSockets to one Realtime server."""
 
 import json
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from collections.abc import Callable
+from functools import partial
 
 import httpx2
+from websockets.asyncio.client import connect
 
 from robot_controller.config.model import ModelSettings
-from robot_controller.errors import UsageError
 from robot_controller.models.base import ModelError
 from robot_controller.models.openai import client, errors
-
-if TYPE_CHECKING:
-    from openai.resources.realtime.realtime import AsyncRealtimeConnectionManager
 
 _CLOSE_SECONDS = 0.5
 
 
-class Dialler:
-    """Raises `UsageError` when a key or the extra is missing."""
+class _Connect(connect):
+    """A connection that follows no redirect, which could take a visitor's voice elsewhere."""
 
-    def __init__(self, settings: ModelSettings) -> None:
-        try:
-            import openai
-        except ImportError:
-            raise UsageError(
-                f"{settings.name} is a speech model, which needs an extra. "
-                'In the project\'s folder, run: pip install ".[speech]"'
-            ) from None
-        self._name, url = settings.name, urlsplit(settings.base_url)
-        key = client.key_for(settings) or "none"  # or the package would send OPENAI_API_KEY
-        self._realtime = openai.AsyncOpenAI(api_key=key, base_url=settings.base_url).realtime
-        for_openai = () if settings.is_openai_itself else client.headers_from_environment()
-        self._headers = dict.fromkeys(for_openai, openai.omit)
-        self._options: Any = {"close_timeout": _CLOSE_SECONDS}
-        if url.scheme == "https":
-            self._options["ssl"] = httpx2.create_ssl_context()  # too slow to do for each visit
-        if client.is_loopback(url.hostname or ""):
-            self._options["proxy"] = None
+    def process_redirect(self, exc: Exception) -> Exception:
+        return exc
 
-    def dial(self) -> "AsyncRealtimeConnectionManager":
-        return self._realtime.connect(
-            model=self._name,
-            extra_headers=self._headers,
-            websocket_connection_options=self._options,
-        )
+
+def dialler(settings: ModelSettings) -> Callable[[], connect]:
+    """What opens each connection. Raises `UsageError` when the address or a key is missing."""
+    url = client.url_of(settings, "realtime").copy_merge_params({"model": settings.name})
+    is_secure = url.scheme == "https"
+    return partial(
+        _Connect,
+        str(url.copy_with(scheme="wss" if is_secure else "ws")),
+        additional_headers=client.headers_for(settings, client.key_for(settings)),
+        ssl=httpx2.create_ssl_context() if is_secure else None,  # too slow to do for each visit
+        proxy=None if client.is_loopback(url.host) else True,
+        max_size=None,
+        compression=None,
+        close_timeout=_CLOSE_SECONDS,
+    )
 
 
 def explain(settings: ModelSettings, error: object, status: int | None = None) -> ModelError:

@@ -7,18 +7,16 @@ import itertools
 import json
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
+
+from websockets.asyncio.client import ClientConnection
 
 from robot_controller.concurrency import Channel, wait_at_most
 from robot_controller.config.model import ModelSettings
 from robot_controller.models.base import ModelError
-from robot_controller.models.monitoring import Traits
 from robot_controller.models.openai.errors import unreachable
 from robot_controller.speech.dialling import explain
 from robot_controller.speech.items import SAMPLE_RATE, Item, Json, Recording
-
-if TYPE_CHECKING:
-    from openai.resources.realtime.realtime import AsyncRealtimeConnection
 
 _BACKLOG = 50_000
 _TIDYING = "tidy"
@@ -55,9 +53,8 @@ class Session:
     So a draft leaves no trace, and of an answer only the words that were spoken come back to it.
     """
 
-    def __init__(self, connection: "AsyncRealtimeConnection", settings: ModelSettings) -> None:
+    def __init__(self, connection: ClientConnection, settings: ModelSettings) -> None:
         self._connection, self._settings = connection, settings
-        self._patience = Traits.of(settings).stall_timeout
         self._outbox: Channel[Json] = Channel(_BACKLOG)
         self._numbers = itertools.count()
         self._held: dict[str, Item] = {}
@@ -162,7 +159,7 @@ class Session:
             self._cancel_unwanted()
 
     async def _until_created(self, response: _Response) -> None:
-        if not await wait_at_most(response.created, self._patience):
+        if not await wait_at_most(response.created, self._settings.stall_seconds):
             self.close(unreachable(self._settings, TimeoutError()))
 
     def _raise_any_error(self) -> None:
@@ -183,13 +180,13 @@ class Session:
     async def _write(self) -> None:
         async for event in self._outbox:
             # Half of a surrogate pair, which servers refuse, becomes a question mark.
-            text = json.dumps(event, ensure_ascii=False).encode(errors="replace").decode()
-            await self._connection.send_raw(text)
+            text = json.dumps(event, ensure_ascii=False).encode(errors="replace")
+            await self._connection.send(text, text=True)
             await asyncio.sleep(0)  # a socket with room to spare never makes its writer wait
 
     async def _read(self) -> NoReturn:
         while True:
-            self._receive(json.loads(await self._connection.recv_bytes()))
+            self._receive(json.loads(await self._connection.recv(decode=False)))
 
     def _receive(self, event: Json) -> None:
         match kind := event["type"]:

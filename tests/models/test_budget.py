@@ -8,7 +8,7 @@ import time
 import pytest
 
 from robot_controller.config.model import BudgetSettings
-from robot_controller.models.base import ModelError, Usage
+from robot_controller.models.base import Usage
 from robot_controller.models.budget import Budget
 from tests.support.running import running, until
 
@@ -27,11 +27,8 @@ async def spend(file, tokens):
         await until(lambda: live.exists() and live.read_text() != before)
         shutil.copy(live, file)
     live.unlink()
-    try:
-        budget.check()
-    except ModelError as error:
-        return "day" if "per_day" in str(error) else "hour"
-    return None
+    error = budget.refusal()
+    return error and ("day" if "per_day" in str(error) else "hour")
 
 
 @pytest.mark.parametrize("jump", [0, YEAR, -3600])

@@ -12,11 +12,11 @@ from robot_controller.content import Message, pictures_in
 from robot_controller.errors import ControllerError, UsageError
 from robot_controller.events import EventBus
 from robot_controller.memory.persona import Persona
-from robot_controller.models.base import Finished, Usage
+from robot_controller.models.base import Finished, ToolCall, ToolRound, ToolSpec, Usage
 from robot_controller.models.embedded.jobs import Job
 from robot_controller.models.embedded.model import EmbeddedModel
 from robot_controller.models.embedded.text import Conversation, Writer, is_looping
-from tests.support.asking import ask, circle, failure_of, question
+from tests.support.asking import ask, circle, failure_of, notices, question
 from tests.support.running import running, until
 
 SETTINGS = ModelSettings(provider="embedded")
@@ -27,7 +27,7 @@ class SlowEngine:
     """An encoding lasts until the test releases it."""
 
     def __init__(self):
-        self.released = False
+        self.released, self.checks = False, 0
         self.begun, self.encoded, self.worked = [], set(), []
 
     def load(self, name, jobs):
@@ -40,14 +40,22 @@ class SlowEngine:
                 self.begun.append(picture)
                 while not self.released:
                     self.jobs.check(job, encoding=picture.id)
+                    self.checks += 1
                     time.sleep(0.001)
                 self.encoded.add(picture)
         self.jobs.check(job)
         if "crash" in job.request.parts():
             raise RuntimeError("the prompt")
         self.worked.append(job.kind)
+        self.prompt = list(job.request.parts())
         job.emit("Hello.")
         return Finished("slow", Usage(1))
+
+    async def has_checked(self):
+        """Wait until it has seen the jobs as they now are, and has gone on encoding."""
+        await asyncio.sleep(0)
+        before = self.checks
+        await until(lambda: self.checks > before + 1)
 
     def forget(self):
         self.encoded.clear()
@@ -85,10 +93,10 @@ async def test_an_encoding_passes_from_warming_to_a_cancelled_reply_to_the_next(
     model.warm(question(RED))
     await until(lambda: engine.begun)
     async with running(ask(model, question(RED, "what is"))):
-        await asyncio.sleep(0.02)
-    await asyncio.sleep(0.02)
+        await engine.has_checked()
+    await engine.has_checked()
     reply = asyncio.create_task(ask(model, question(RED, "what is this")))
-    await asyncio.sleep(0.02)
+    await engine.has_checked()
     engine.released = True
     await reply
     assert (engine.begun, engine.worked) == ([RED], ["reply"])
@@ -126,6 +134,15 @@ async def test_sections_with_other_settings_share_the_weights(engine, bus):
     async with running(*(model.run() for model in models)):
         assert [(await ask(model))[0] for model in models] == ["Hello."] * 2
     assert loaded == [SETTINGS.name]
+
+
+async def test_as_a_fallback_it_reads_the_results_of_tools_and_says_it_has_none(model, engine, bus):
+    booked = ToolRound("", (ToolCall("1", "book", "{}"),), ("Friday is full",))
+    with bus.subscribe() as events:
+        for _ in range(2):
+            await ask(model, question(tools=(ToolSpec("book", "Book.", {}),), rounds=(booked,)))
+        assert ["cannot call tools" in text for text in notices(events)] == [True]
+    assert "Friday is full" in engine.prompt[-1]
 
 
 async def test_a_crash_fails_only_its_request(model):

@@ -9,18 +9,19 @@ from hypothesis import strategies as st
 from looptime import make_event_loop_class
 
 from robot_controller.concurrency import now
-from robot_controller.config.model import BudgetSettings
+from robot_controller.config.model import BudgetSettings, ModelSettings
+from robot_controller.content import pictures_in
 from robot_controller.events import EventBus, HealthChanged, ModelCalled
 from robot_controller.models.base import Capacity, Finished, Model, ModelError, Rejection, Usage
 from robot_controller.models.budget import Budget
 from robot_controller.models.factory import supervise
 from robot_controller.models.fallback import ModelWithFallback
-from robot_controller.models.monitoring import MonitoredModel, Traits
+from robot_controller.models.monitoring import MonitoredModel
 from tests.support.asking import ask, circle, failure_of, question
 from tests.support.running import running
 
 virtual = pytest.mark.looptime
-HOSTED = Traits(15, 3, hosted=True)
+HOSTED, LOCAL = ModelSettings(), ModelSettings(provider="generic")
 STALL = 1e6
 
 
@@ -57,15 +58,17 @@ class Scripted(Model):
 
 
 @contextlib.asynccontextmanager
-async def rig(*models, traits=HOSTED, **caps):
+async def rig(*models, kind=HOSTED, **caps):
     bus, budget = EventBus(), Budget(BudgetSettings(**caps))
     monitored = [
-        MonitoredModel(model, model.name, model.name, component, traits, budget, bus)
+        MonitoredModel(model, kind, component, budget, bus)
         for model, component in zip(models, ("model", "fallback_model"), strict=False)
     ]
     with bus.subscribe() as events:
         async with running((model := ModelWithFallback(*monitored)).run()):
-            yield model, lambda kind: [each for each in events.drain() if isinstance(each, kind)]
+            for _ in models:
+                assert (await anext(events)).ok
+            yield model, lambda sort: [each for each in events.drain() if isinstance(each, sort)]
     assert not any(model.open for model in models)
 
 
@@ -169,7 +172,7 @@ async def test_a_bad_key_is_named_once_and_tried_rarely():
 @virtual
 async def test_a_slow_local_model_is_given_its_time():
     first = Scripted("first", 6)
-    async with rig(first, Scripted("spare", 0.5), traits=Traits()) as (model, _):
+    async with rig(first, Scripted("spare", 0.5), kind=LOCAL) as (model, _):
         answers = []
         for _ in range(5):
             answers.append((await ask(model))[0])
@@ -223,8 +226,8 @@ async def test_cancelled_requests_count_towards_the_caps_which_lift_in_time():
 
 @virtual
 async def test_the_embedded_model_is_free():
-    traits = Traits(embedded=True)
-    async with rig(first := Scripted("first", 50), traits=traits, tokens_per_hour=1) as (model, _):
+    kind = ModelSettings(provider="embedded")
+    async with rig(first := Scripted("first", 50), kind=kind, tokens_per_hour=1) as (model, _):
         assert [await timed(model) for _ in range(2)] == [("first", 50)] * 2
     assert len(first.asked_at) == 2
 
@@ -318,6 +321,47 @@ async def test_a_summary_gives_way_to_a_reply_and_then_starts_again():
     assert (local.asked, local.most_at_once) == (["summary", "reply", "summary"], 1)
 
 
+class Unstoppable(OneProcessor):
+    """It takes 6 s over a new picture, and finishes one for a cancelled request."""
+
+    free_at = 0
+
+    async def stream(self, request):
+        for picture in pictures_in(request.parts()):
+            self.free_at = max(now(), self.free_at) + 6 * (picture not in self.read)
+            self.read.add(picture)
+            await asyncio.sleep(self.free_at - now())
+        yield request.purpose
+
+
+@virtual
+@pytest.mark.parametrize("due", [0, 2, 5, 9])
+async def test_picture_summaries_keep_out_of_the_way_of_a_slow_servers_replies(due):
+    async def summarise():
+        await asyncio.sleep(due)
+        for colour in ("pink", "tan", "grey"):
+            await ask(model, question(circle(colour), purpose="summary"))
+
+    async with local_rig(Unstoppable()) as model:
+        assert not model.capacity().slow_to_see
+        await ask(model, question(circle("red")))
+        assert model.capacity().slow_to_see
+        summaries = asyncio.ensure_future(summarise())
+        for colour in ("green", "blue", "black", "navy"):
+            await asyncio.sleep(10)
+            assert await timed(model, question(circle(colour))) == ("reply", 6)
+        assert summaries.done()
+
+
+@virtual
+async def test_a_picture_summary_that_has_missed_its_moment_goes_in_a_lull():
+    async with local_rig(Unstoppable()) as model:
+        await ask(model, question(circle("red")))
+        await asyncio.sleep(10)
+        assert await timed(model, question(purpose="summary")) == ("summary", 0)
+        assert await timed(model, question(circle("tan"), purpose="summary")) == ("summary", 26)
+
+
 @virtual
 async def test_a_local_server_gets_drafts_only_while_quick_and_never_a_second_attempt():
     local = OneProcessor()
@@ -332,14 +376,14 @@ async def test_a_local_server_gets_drafts_only_while_quick_and_never_a_second_at
 
 @virtual
 async def test_an_unknown_server_that_has_always_been_quick_is_asked_again_after_a_stall():
-    async with rig(Scripted("first", 0.5, STALL, 0.5), traits=Traits()) as (model, _):
+    async with rig(Scripted("first", 0.5, STALL, 0.5), kind=LOCAL) as (model, _):
         assert [await timed(model) for _ in range(2)] == [("first", 0.5), ("first", 10.5)]
 
 
 @contextlib.asynccontextmanager
 async def local_rig(local):
     local.name, local.open = "local", 0
-    async with rig(local, traits=Traits(warmed_by_asking=True)) as (model, _):
+    async with rig(local, kind=ModelSettings(provider="generic", warm=True)) as (model, _):
         yield model
 
 

@@ -19,7 +19,7 @@ from robot_controller.memory.memory import Memory
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.models.base import ModelError, Request
 from robot_controller.models.budget import Budget
-from robot_controller.models.embedded.jobs import Interrupted, Job, Jobs
+from robot_controller.models.embedded.jobs import Interrupted, Job
 from robot_controller.models.factory import bare_model, open_model
 from robot_controller.vision.base import Keyframe
 from tests.support.asking import ask, circle, question
@@ -35,31 +35,45 @@ COLOUR = "What colour is the circle?"
 def loaded():
     from robot_controller.models.embedded.loading import load
 
-    return load(EMBEDDED_MODEL, Jobs())
+    return load(EMBEDDED_MODEL)
+
+
+class Alone:
+    """Stands in for `Jobs`. It interrupts at the checks whose numbers are in `at`."""
+
+    def __init__(self, at=()):
+        self.at, self.checks = at, 0
+
+    def check(self, job, **doing):
+        self.checks += 1
+        if self.checks in self.at:
+            raise Interrupted
 
 
 @pytest.fixture
 def engine(loaded):
-    loaded.forget()
-    return loaded
+    return engine_with(loaded, Alone())
+
+
+def engine_with(loaded, jobs):
+    from robot_controller.models.embedded.loading import engine_for
+
+    return engine_for(EMBEDDED_MODEL, *loaded, jobs)
 
 
 def work(engine, request, kind="reply", max_tokens=8):
     pieces = []
-    job = Job(kind, request, pieces.append, 0 if kind == "warming" else max_tokens)
-    engine._jobs.add(job)
-    try:
-        finished = engine.work(job)
-    finally:
-        engine._jobs.withdraw(job)
+    finished = engine.work(
+        Job(kind, request, pieces.append, 0 if kind == "warming" else max_tokens)
+    )
     return "".join(pieces), finished.usage
 
 
-def test_caches_change_no_answer_and_survive_a_summary(engine):
+def test_caches_change_no_answer_and_survive_a_summary(engine, loaded):
     from robot_controller.models.embedded.plain import PlainEngine
 
     encodings = []
-    hook = engine._model.model.vision_model.register_forward_hook(lambda *_: encodings.append(1))
+    hook = loaded[0].model.vision_model.register_forward_hook(lambda *_: encodings.append(1))
     work(engine, question(RED), "warming")
     first, usage = work(engine, opening := question(RED, COLOUR))
     assert "red" in first.lower()
@@ -72,22 +86,15 @@ def test_caches_change_no_answer_and_survive_a_summary(engine):
     assert len(encodings) == 2
     hook.remove()
 
-    plain = PlainEngine("plain", engine._model, engine._processor, engine._jobs)
+    plain = PlainEngine("plain", *loaded, Alone())
     text, cold = work(plain, both)
     assert (text, cold.prompt_tokens) == (second, later.prompt_tokens)
 
 
-def test_a_summary_interrupted_inside_the_model_comes_out_the_same(engine, monkeypatch):
+def test_a_summary_interrupted_inside_the_model_comes_out_the_same(engine, loaded):
     request = question("Name three animals.")
     expected, _ = work(engine, request, "summary")
-    engine.forget()
-    checks = iter(range(1, 10**6))
-
-    def check(job, **_):
-        if next(checks) in (100, 900):  # while reading, and while writing
-            raise Interrupted
-
-    monkeypatch.setattr(engine._jobs, "check", check)
+    engine = engine_with(loaded, Alone(at=(100, 900)))  # while reading, and while writing
     pieces = []
     job = Job("summary", request, pieces.append, 8)
     for _ in range(2):
@@ -120,12 +127,13 @@ def test_too_long_a_prompt_is_an_overflow(engine):
     assert caught.value.fault == "overflow"
 
 
-async def test_another_architecture_loads_from_a_folder_and_runs(engine, tmp_path):
+async def test_another_architecture_loads_from_a_folder_and_runs(loaded, tmp_path):
     import transformers
 
     small = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1}
     small["num_attention_heads"] = 2
-    tokenizer = engine._tokenizer
+    _, processor = loaded
+    tokenizer = processor.tokenizer
     config = transformers.LlavaConfig(
         vision_config=transformers.CLIPVisionConfig(**small, image_size=28, patch_size=14),
         text_config=transformers.LlamaConfig(**small, vocab_size=len(tokenizer)),
@@ -140,7 +148,7 @@ async def test_another_architecture_loads_from_a_folder_and_runs(engine, tmp_pat
         patch_size=14,
         vision_feature_select_strategy="default",
         num_additional_image_tokens=1,
-        chat_template=engine._processor.chat_template,
+        chat_template=processor.chat_template,
     ).save_pretrained(tmp_path)
 
     model = bare_model(ModelSettings(provider="embedded", name=str(tmp_path), max_tokens=5))

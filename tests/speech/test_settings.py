@@ -1,7 +1,5 @@
 """How a speech model is chosen, and what is refused with it."""
 
-import sys
-
 import pytest
 
 from robot_controller.app import Controller
@@ -58,12 +56,6 @@ def test_speech_goes_with_the_models_name(written, override, expected):
 def test_what_cannot_work_is_refused_by_name(sections, named):
     with pytest.raises(UsageError, match=named):
         Controller(Settings.model_validate({"model": SPEECH} | sections))
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "openai", None)
-    with pytest.raises(UsageError, match=r"\.\[speech\]"):
-        bare_model(ModelSettings(**SPEECH))
 
 
 @over_sockets

@@ -216,6 +216,8 @@ class ModelServer:
         self.calls: list[Call] = []
         self.lookups = []
         """The headers and client's port of each request to /models."""
+        self.sight = lambda body: "Purple."
+        """Answers the test of its sight at start-up, which is not among the `calls`."""
         self.models = ["gpt-6-luna"]
         self.shutdown_date = None
         self.max_pictures = self.max_prompt_tokens = math.inf
@@ -307,6 +309,8 @@ class ModelServer:
         return web.json_response({"results": [{"flagged": bool(flagged)}]})
 
     async def _complete(self, request):
+        if b"Name the colour of the circle" in await request.read():
+            return self._show_sight(await request.json())
         call = await self._log(request)
         try:
             for name in self.rejected_parameters & call.body.keys():
@@ -332,6 +336,12 @@ class ModelServer:
             raise
         finally:
             call.done = True
+
+    def _show_sight(self, body):
+        answer = self.sight(body)
+        if isinstance(answer, str):
+            answer = {"choices": [{"message": {"content": answer}}]}
+        return web.json_response(answer, status=400 if "error" in answer else 200)
 
     async def _log(self, request):
         at, unix_time = asyncio.get_running_loop().time(), time.time()

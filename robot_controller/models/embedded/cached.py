@@ -40,6 +40,8 @@ class _Reading:
 
 
 class CachedEngine(PlainEngine):
+    """It keeps the pictures' encodings, and one cache each for the dialogue and for summaries."""
+
     def __init__(self, name: str, model: Any, processor: Any, jobs: Jobs) -> None:
         super().__init__(name, model, processor, jobs)
         self._placeholder = str(processor.image_token)

@@ -18,6 +18,8 @@ class Interrupted(Exception):
 
 @dataclass(eq=False)
 class Job:
+    """One request, and how far its answer has come."""
+
     kind: Kind
     request: Request
     emit: Callable[[str | Finished | ModelError], None]

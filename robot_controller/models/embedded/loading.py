@@ -18,7 +18,8 @@ _CACHED_TYPES = ("idefics3", "smolvlm")
 _SHARD_INDEX = "model.safetensors.index.json"
 
 
-def load(name: str, jobs: Jobs, on_download: Callable[[], None] = lambda: None) -> PlainEngine:
+def load(name: str, on_download: Callable[[], None] = lambda: None) -> tuple[Any, Any]:
+    """The model and its processor."""
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
@@ -31,10 +32,13 @@ def load(name: str, jobs: Jobs, on_download: Callable[[], None] = lambda: None) 
         _fetch_shards(name)
         model, processor = _load(name, local_files_only=False)
     gc.freeze()  # walking these libraries' objects would pause the loop, and delay the exit
+    return model, processor
+
+
+def engine_for(name: str, model: Any, processor: Any, jobs: Jobs) -> PlainEngine:
     if model.config.model_type not in _CACHED_TYPES:
         return PlainEngine(name, model, processor, jobs)
-    pictures = processor.image_processor
-    pictures.do_image_splitting = False  # or each frame is encoded as a dozen tiles
+    processor.image_processor.do_image_splitting = False  # or a frame is encoded as a dozen tiles
     return CachedEngine(name, model, processor, jobs)
 
 

@@ -14,10 +14,12 @@ from weakref import WeakValueDictionary
 from robot_controller.concurrency import now
 from robot_controller.config.model import ModelSettings
 from robot_controller.errors import UsageError
-from robot_controller.events import EventBus, ModelCalled, Notice
-from robot_controller.models.base import Finished, Model, ModelError, Request, Usage
+from robot_controller.events import EventBus, ModelCalled
+from robot_controller.models.base import Finished, ModelError, Request, Usage
+from robot_controller.models.built_in import BuiltInModel
 from robot_controller.models.embedded.jobs import Job, Jobs
 from robot_controller.models.embedded.worker import Engine, Load, Worker
+from robot_controller.models.openai.features import rounds_as_text
 
 T = TypeVar("T")
 Output = str | Finished | ModelError
@@ -26,22 +28,25 @@ _workers: WeakValueDictionary[tuple[EventBus, str], Worker] = WeakValueDictionar
 """Within a controller, sections that name the same model share it, whatever else they set."""
 
 
-def load_engine(name: str, jobs: Jobs, on_download: Callable[[], None] = lambda: None) -> Engine:
+def _load_engine(name: str, jobs: Jobs, on_download: Callable[[], None]) -> Engine:
     # By default torch's threads spin while they wait, which is ruinous beside a busy browser.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    from robot_controller.models.embedded.loading import load
+    from robot_controller.models.embedded.loading import engine_for, load
 
-    return load(name, jobs, on_download)
+    return engine_for(name, *load(name, on_download), jobs)
 
 
-class EmbeddedModel(Model):
+class EmbeddedModel(BuiltInModel):
+    """A model that runs on a thread of this process. It calls no tools."""
+
     def __init__(self, settings: ModelSettings, bus: EventBus, load: Load | None = None) -> None:
         if load is None:
             _check_installed()
         name = settings.name
         if (Path(name).is_absolute() or name.startswith(".")) and not Path(name).is_dir():
             raise UsageError(f"There is no model folder at {name}. Check name under [model].")
-        self._settings, self._bus, self._load = settings, bus, load
+        super().__init__(settings, bus)
+        self._load = load
         worker = _workers.get((bus, name))
         if worker is None or worker.jobs.closed:
             worker = _workers[bus, name] = Worker(name)
@@ -50,21 +55,23 @@ class EmbeddedModel(Model):
 
     async def run(self) -> None:
         """Raises `ControllerError` if the model cannot be loaded."""
-        notice = Notice(f"Downloading {self._settings.name}, which is needed only once.")
-        announce = partial(_on_loop(self._bus.publish), notice)
-        await self._worker.run(self._load or partial(load_engine, on_download=announce))
+        notice = f"Downloading {self.settings.name}, which is needed only once."
+        announce = partial(_on_loop(self.tell), notice)
+        await self._worker.run(self._load or partial(_load_engine, on_download=announce))
 
     async def ready(self) -> None:
         await self._worker.loaded.wait()
 
     async def stream(self, request: Request) -> AsyncGenerator[str | Finished, None]:
+        if request.tools:  # as the fallback, since [model] is refused with tools at start-up
+            self.tell(f"{self.settings.label} cannot call tools, so it answers without them.")
         outputs: asyncio.Queue[Output] = asyncio.Queue()  # bounded by the token limit
         job = Job(
             request.purpose,
-            request,
+            rounds_as_text(request),
             _on_loop(outputs.put_nowait),
-            request.max_tokens or self._settings.max_tokens,
-            self._settings.temperature or 0.0,
+            request.max_tokens or self.settings.max_tokens,
+            self.settings.temperature or 0.0,
         )
         self._jobs.add(job)
         if request.purpose == "reply":
@@ -99,8 +106,8 @@ class EmbeddedModel(Model):
         if self._warming:
             (job, started), self._warming = self._warming, None
             self._jobs.withdraw(job)
-            name, seconds = self._settings.name, now() - started
-            self._bus.publish(
+            name, seconds = self.settings.name, now() - started
+            self.bus.publish(
                 ModelCalled(job.request.visit, "warming", name, outcome, usage or Usage(), seconds)
             )
 

@@ -15,6 +15,8 @@ from robot_controller.models.embedded.text import Conversation, Writer
 
 
 class PlainEngine:
+    """It answers through the library's own `generate`, and keeps nothing between jobs."""
+
     def __init__(self, name: str, model: Any, processor: Any, jobs: Jobs) -> None:
         self._name, self._model, self._processor, self._jobs = name, model, processor, jobs
         self._tokenizer = processor.tokenizer

@@ -14,6 +14,8 @@ _STOP_SECONDS = 0.9
 
 
 class Engine(Protocol):
+    """What runs the weights. Only the worker's thread calls it."""
+
     def work(self, job: Job) -> Finished: ...
 
     def forget(self) -> None: ...
@@ -23,6 +25,8 @@ Load = Callable[[str, Jobs], Engine]
 
 
 class Worker:
+    """It loads an engine, and gives it the jobs of all the models that share it."""
+
     def __init__(self, name: str) -> None:
         self.jobs = Jobs()
         self.loaded = asyncio.Event()

@@ -38,13 +38,8 @@ class Client:
     """
 
     def __init__(self, settings: ModelSettings) -> None:
-        if not settings.base_url:
-            raise UsageError(
-                f'provider = "{settings.provider}" needs a base_url, '
-                'such as "http://127.0.0.1:8081/v1".'
-            )
+        self._base = url_of(settings, "")
         self._settings, self._key = settings, key_for(settings)
-        self._base = httpx2.URL(settings.base_url)
         self._http: httpx2.AsyncClient
         self._started = asyncio.Event()
         self._readers: set[asyncio.Task[None]] = set()
@@ -62,8 +57,7 @@ class Client:
                 await asyncio.sleep(_REFRESH_SECONDS)
         finally:
             self._started.clear()
-            for reader in self._abandoned:
-                reader.cancel()
+            self.hang_up()
             await asyncio.gather(*self._abandoned, return_exceptions=True)
             await self._http.aclose()
 
@@ -73,6 +67,14 @@ class Client:
             async with asyncio.timeout(seconds):
                 await self._started.wait()
                 return self._whole(await self._http.send(self._request(path, body)))
+
+    async def result(self, path: str, given: object, *, seconds: float) -> Any:
+        """What the model makes of an input, in one piece. A refusal too is a `ModelError`."""
+        body = {"model": self._settings.name, "input": given}
+        try:
+            return await self.ask(path, body, seconds=seconds)
+        except errors.HttpError as error:
+            raise errors.explain(self._settings, error) from None
 
     async def look_up(self) -> Any:
         """What a hosted server says of the model. It costs no tokens."""
@@ -170,8 +172,7 @@ class Client:
             await self.look_up()
 
     def _request(self, path: str, body: object) -> httpx2.Request:
-        folder = self._base.raw_path.partition(b"?")[0].decode().rstrip("/")
-        url = self._base.copy_with(path=f"{folder}/{path}")  # a query, such as Azure's, stays
+        url = url_of(self._settings, path)
         if body is None:
             return self._http.build_request("GET", url)
         # Half of a surrogate pair, which servers refuse, becomes a question mark.
@@ -189,16 +190,11 @@ class Client:
             raise errors.malformed(self._settings) from None
 
     def _open(self) -> httpx2.AsyncClient:
-        headers = {"User-Agent": "robot-controller"}
-        if self._key:
-            headers["Authorization"] = f"Bearer {self._key}"
-        if self._settings.is_openai_itself:
-            headers |= headers_from_environment()
         # vLLM and llama-server hang up after 5 s, and a request sent just then would be lost.
         expiry = 2 * _REFRESH_SECONDS if self._settings.is_hosted else 4.0
         try:
             return httpx2.AsyncClient(
-                headers=headers,
+                headers={"User-Agent": "robot-controller"} | headers_for(self._settings, self._key),
                 timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
                 limits=httpx2.Limits(max_keepalive_connections=16, keepalive_expiry=expiry),
                 verify=httpx2.create_ssl_context()
@@ -213,12 +209,26 @@ class Client:
             ) from None
 
 
-def headers_from_environment() -> dict[str, str]:
-    """The variables that OpenAI's own clients read."""
-    lines = [line.partition(":") for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").splitlines()]
-    custom = {name.strip(): value.strip() for name, colon, value in lines if colon}
-    named = {name: os.getenv(variable, "") for variable, name in _OPENAI_HEADERS.items()}
-    return {name: value for name, value in (named | custom).items() if value}
+def url_of(settings: ModelSettings, path: str) -> httpx2.URL:
+    """The address of an endpoint. A query in `base_url`, such as Azure's, stays."""
+    if not settings.base_url:
+        raise UsageError(
+            f'provider = "{settings.provider}" needs a base_url, '
+            'such as "http://127.0.0.1:8081/v1".'
+        )
+    base = httpx2.URL(settings.base_url)
+    folder = base.raw_path.partition(b"?")[0].decode().rstrip("/")
+    return base.copy_with(path=f"{folder}/{path}")
+
+
+def headers_for(settings: ModelSettings, key: str | None) -> dict[str, str]:
+    """The key and, for OpenAI alone, the variables that its own clients read."""
+    headers = {"Authorization": f"Bearer {key}"} if key else {}
+    if settings.is_openai_itself:
+        headers |= {name: os.getenv(variable, "") for variable, name in _OPENAI_HEADERS.items()}
+        lines = (line.partition(":") for line in os.getenv("OPENAI_CUSTOM_HEADERS", "").split("\n"))
+        headers |= {name.strip(): value.strip() for name, _, value in lines}
+    return {name: value for name, value in headers.items() if value}
 
 
 def key_for(settings: ModelSettings) -> str | None:

@@ -3,16 +3,19 @@
 import asyncio
 import contextlib
 import dataclasses
+import datetime
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from robot_controller.concurrency import in_background
 from robot_controller.config.model import ModelSettings
 from robot_controller.content import estimate_tokens, pictures_in
-from robot_controller.models.base import Capacity, Finished, Model, ModelError, Request
+from robot_controller.events import EventBus
+from robot_controller.models.base import Capacity, Finished, ModelError, Request
+from robot_controller.models.built_in import BuiltInModel
 from robot_controller.models.openai import chat, errors, features, responses
-from robot_controller.models.openai.answer import Answer, Originals
+from robot_controller.models.openai.answer import Answer, AnswerReader, Originals
 from robot_controller.models.openai.client import Client
 from robot_controller.models.openai.errors import HttpError
 from robot_controller.models.openai.features import Feature, Features
@@ -21,8 +24,10 @@ from robot_controller.models.openai.parameters import (
     reasons_on_request,
     takes_breakpoints,
 )
-from robot_controller.models.openai.reading import AnswerReader
 from robot_controller.models.openai.survey import Survey, survey
+from robot_controller.models.sight import sees
+
+SHUTDOWN_WARNING = datetime.timedelta(days=60)
 
 _SURVEY_SECONDS = 60.0
 _GEMINI_PICTURE_TOKENS = 1120
@@ -46,20 +51,15 @@ class _Form:
     """Those that are easiest to do without come first."""
 
 
-class ServerModel(Model):
-    """It makes one attempt at a request, with no deadline, and answers only while `run` runs.
+class ServerModel(BuiltInModel):
+    """A request that the server refuses for its form is put again at once in a plainer one."""
 
-    A request that the server refuses for its form is put again at once in a plainer one.
-    """
-
-    def __init__(self, settings: ModelSettings) -> None:
-        self.settings = settings
-        self.notify: Callable[[str], None] = lambda text: None
-        """Tells the operator something."""
+    def __init__(self, settings: ModelSettings, bus: EventBus) -> None:
+        super().__init__(settings, bus)
         self._client = Client(settings)
         self._chat = Parameters(settings)
         self._responses = Parameters(settings, for_responses=True)
-        self._reader = AnswerReader(settings, self._tell)
+        self._reader = AnswerReader(settings, self.tell)
         self._features = Features()
         if not takes_breakpoints(settings):
             self._features.refused.add("breakpoints")
@@ -68,7 +68,6 @@ class ServerModel(Model):
         self._found = Survey(settings.kind)
         self._most_pictures: int | None = None
         self._originals: Originals = {}
-        self._told: set[str] = set()
 
     async def run(self) -> None:
         async with in_background(self._client.run()):
@@ -77,14 +76,29 @@ class ServerModel(Model):
                 if not self.settings.is_hosted:  # it may have been restarted with another model
                     with contextlib.suppress(ModelError):
                         await self.survey(load=False)
+                await self._test_sight()
+
+    async def check(self) -> None:
+        found, name = await self.survey(), self.settings.name
+        if (date := found.shutdown_date) and date - datetime.date.today() < SHUTDOWN_WARNING:
+            self.tell(f"{name} shuts down on {date}. Name another model.")
+        await self._test_sight()
+
+    async def _test_sight(self) -> None:
+        """Some servers drop the pictures of a text-only model, and answer as if there were none."""
+        if self._found.sees is None and not self.settings.is_known_service:
+            self._found.sees = await sees(self)
+            if self._found.sees is False:
+                self.tell(errors.cannot_see(self.settings.label))
 
     async def survey(self, *, load: bool = True) -> Survey:
         """Ask the server about itself. Raises `ModelError` if it clearly cannot answer."""
         found = await survey(self._client, self.settings, load=load)
         found.context = found.context or self._found.context  # it is unloaded for now
+        found.sees = self._found.sees if found.sees is None else found.sees
         self._found = found
         if found.sees is False:
-            self._tell(errors.cannot_see(self.settings.label))
+            self.tell(errors.cannot_see(self.settings.label))
         return found
 
     def capacity(self) -> Capacity:
@@ -163,14 +177,14 @@ class ServerModel(Model):
             request = features.rounds_as_text(request)
         marked = any(message.breakpoints for message in request.messages)
         parameters = self._responses if on_responses else self._chat
-        is_unknown = not (self.settings.is_like_openai or self.settings.kind == "gemini")
         needs: dict[Feature, object] = {
             # With no breakpoints, a summary is spared the surcharge for being written to the cache.
             "breakpoints": marked or request.purpose == "summary",
             "responses": on_responses,
             "guesses": parameters.guesses(),
             "system": not self.settings.is_like_openai and request.messages[0].role == "system",
-            "pictures": is_unknown and len(pictures_in(request.parts())) > 1,
+            "pictures": not self.settings.is_known_service
+            and len(pictures_in(request.parts())) > 1,
             "tools": request.tools,
         }
         uses = [feature for feature, needed in needs.items() if needed and feature not in unused]
@@ -198,19 +212,12 @@ class ServerModel(Model):
             if feature == "tools" and request.rounds:
                 return
             if self._features.blame(feature, error) and feature in _NOTICES:
-                self._tell(_NOTICES[feature].format(self.settings.label))
+                self.tell(_NOTICES[feature].format(self.settings.label))
 
     def _give_up_parameters(self, error: HttpError, form: _Form) -> bool:
         named = errors.rejected_parameters(error, form.body.keys())
         given_up = [name for name in named if form.parameters.give_up(name, form.body[name])]
         for name in {"temperature", "reasoning_effort"}.intersection(given_up):
             if getattr(self.settings, name) == form.body[name]:
-                self._tell(
-                    f"{self.settings.label} rejects this {name}, so the setting is not used."
-                )
+                self.tell(f"{self.settings.label} rejects this {name}, so the setting is not used.")
         return bool(given_up)
-
-    def _tell(self, text: str) -> None:
-        if text not in self._told:
-            self._told.add(text)
-            self.notify(text)

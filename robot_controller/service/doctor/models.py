@@ -3,23 +3,20 @@
 import asyncio
 import contextlib
 import datetime
-import io
 from collections.abc import Iterator
-
-from PIL import Image, ImageDraw
 
 from robot_controller.concurrency import in_background, now
 from robot_controller.config.model import ModelSettings
 from robot_controller.config.settings import Settings
-from robot_controller.content import Message, Picture
+from robot_controller.content import Message
 from robot_controller.models.base import Model, ModelError, Rejection, Request
-from robot_controller.models.factory import SHUTDOWN_WARNING, bare_model
-from robot_controller.models.monitoring import Traits
-from robot_controller.models.openai.model import ServerModel
+from robot_controller.models.factory import bare_model
+from robot_controller.models.openai.model import SHUTDOWN_WARNING, ServerModel
+from robot_controller.models.sight import circle
 from robot_controller.service.doctor.findings import Check, Outcome, Outcomes
 
 # Two pictures, since a blind model could guess one.
-_COLOURS = {"green": (0, 170, 0), "yellow": (255, 225, 0)}
+_COLOURS = {"green": "#00aa00", "yellow": "#ffe100"}
 _SLOW_SECONDS, _SLOW_SECONDS_SEEING_AHEAD = 2.0, 6.0
 _DOWNLOAD_SECONDS = 1800
 _MOST_QUOTED = 400
@@ -33,8 +30,8 @@ def model_checks(settings: Settings) -> Iterator[Check]:
     subjects.setdefault(settings.model.overridden_by(settings.summary_model), "Summaries")
     subjects.setdefault(settings.model.overridden_by(settings.fallback_model), "Fallback")
     for model, subject in subjects.items():
-        loading = _DOWNLOAD_SECONDS if model.provider == "embedded" else 0
-        seconds = loading + 30 + len(_COLOURS) * Traits.of(model).first_token_timeout
+        loading = _DOWNLOAD_SECONDS if model.is_embedded else 0
+        seconds = loading + 30 + len(_COLOURS) * model.first_token_seconds
         late = (
             f"{model.label} did not answer in time. Check its server or, if it is just slow, "
             "raise first_token_timeout."
@@ -50,7 +47,7 @@ async def _model(settings: ModelSettings, needs_sight: bool) -> Outcomes:
             await model.ready()
             found = await model.survey() if isinstance(model, ServerModel) else None
             for colour in _COLOURS if needs_sight else [None]:
-                answer, wait = await _ask(model, colour, Traits.of(settings).first_token_timeout)
+                answer, wait = await _ask(model, colour, settings.first_token_seconds)
                 answers.append(answer)
     except Rejection as error:
         # These prompts hold nothing of any visitor, so here the server may be quoted.
@@ -83,7 +80,7 @@ async def _model(settings: ModelSettings, needs_sight: bool) -> Outcomes:
 async def _ask(model: Model, colour: str | None, patience: float) -> tuple[str, float]:
     """The answer, and the seconds until its first text."""
     question = "What colour is the circle?"
-    parts = (_circle(colour), question) if colour else ("Say hello.",)
+    parts = (circle(_COLOURS[colour]), question) if colour else ("Say hello.",)
     request = Request((Message("system", ("Answer in one English word.",)), Message("user", parts)))
     answer, asked, wait = "", now(), 0.0
     async with contextlib.aclosing(model.stream(request)) as pieces:
@@ -94,13 +91,6 @@ async def _ask(model: Model, colour: str | None, patience: float) -> tuple[str, 
                     answer += piece
                     deadline.reschedule(now() + patience)
     return answer.strip(), wait
-
-
-def _circle(colour: str) -> Picture:
-    image, jpeg = Image.new("RGB", (512, 384), "white"), io.BytesIO()
-    ImageDraw.Draw(image).circle((256, 192), 150, fill=_COLOURS[colour])
-    image.save(jpeg, "JPEG")
-    return Picture.of(jpeg.getvalue(), *image.size)
 
 
 def _speed(wait: float, settings: ModelSettings) -> Outcome:

@@ -7,6 +7,7 @@ import os
 
 import pytest
 
+from robot_controller.concurrency import now
 from robot_controller.config.model import BudgetSettings, ModelSettings
 from robot_controller.content import Message
 from robot_controller.errors import UsageError
@@ -133,14 +134,17 @@ async def test_an_abandoned_draft_keeps_its_connection_to_a_hosted_server(server
 async def test_no_draft_outlasts_its_visit_or_holds_up_a_local_server(
     server, provider, monkeypatch
 ):
-    monkeypatch.setattr("robot_controller.models.openai.client._RUN_OUT_SECONDS", 3600)
     server.fail("stall")
     async with bare(server, provider=provider) as model:
         async with running(ask(model, question(draft=True))):
             await until(lambda: server.calls)
+            at = now()  # with the clock stopped, no draft can run out of time
+            monkeypatch.setattr(asyncio.get_running_loop(), "time", lambda: at)
         if provider == "azure":
             model.forget()
-        await until(lambda: server.calls[0].cancelled)
+        while not server.calls[0].cancelled:
+            await asyncio.sleep(0)
+        monkeypatch.undo()
 
 
 async def test_drafts_stop_while_a_rate_limit_is_near(server):
@@ -298,6 +302,6 @@ async def test_warming_asks_for_one_token_and_gives_way_to_a_reply_about_another
 async def test_a_hosted_model_is_never_warmed(server):
     async with supervised(server.url, warm=True, provider="azure") as (model, _, _):
         model.warm(question("hint"))
-        await asyncio.sleep(0.05)
-        await ask(model)
-    assert len(server.calls) == 1
+        for _ in range(2):
+            await ask(model, question(purpose="summary"))  # a reply would outdate the hint
+    assert [call.last_text for call in server.calls] == ["Hello?"] * 2

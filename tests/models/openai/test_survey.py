@@ -53,6 +53,41 @@ async def test_the_capacity_of_other_servers(server, pages, settings, expected):
         assert model.capacity() == expected
 
 
+def answering(text, picture_tokens):
+    def sight(body):
+        tokens = 40 + picture_tokens * ("image_url" in str(body))
+        usage = {"prompt_tokens": tokens, "completion_tokens": 1}
+        return {"choices": [{"message": {"content": text}}], "usage": usage}
+
+    return sight
+
+
+@pytest.mark.parametrize(
+    ("sight", "sees"),
+    [
+        (answering("Red.", 0), False),
+        (lambda body: "Red.", False),
+        (lambda body: {"error": "m is not a multimodal model"}, False),
+        (answering("Violet.", 64), True),
+        (answering("Purple.", 0), True),
+        (answering("", 0), True),
+        (lambda body: {"error": "Oops"}, True),
+    ],
+)
+async def test_a_server_that_does_not_tell_whether_it_sees_is_shown_a_picture(server, sight, sees):
+    server.sight = sight
+    async with supervised(server.url) as (model, bus, events):
+        assert (model.capacity().pictures, bus.health["model"].ok) == (None if sees else 0, True)
+        assert ["cannot see" in text for text in notices(events)] == [True] * (not sees)
+
+
+@pytest.mark.parametrize("provider", ["azure", "gemini", "llama-server"])
+async def test_no_picture_is_spent_on_a_server_whose_sight_is_known(server, provider):
+    server.pages, server.sight = llama_server(True), (shown := []).append
+    async with supervised(server.url, provider=provider):
+        assert shown == []
+
+
 async def test_replies_keep_to_one_slot_of_llama_server_and_summaries_to_another(server):
     server.pages = llama_server(True)
     async with supervised(server.url) as (model, _, _):
