@@ -30,10 +30,10 @@ def open_model(
 
     Raises `UsageError` when a key or the extra `local` is missing.
     """
-    return ModelWithFallback(
-        _monitored(bare_model(settings, bus), settings, component, budget, bus),
-        fallback and _monitored(bare_model(fallback, bus), fallback, "fallback_model", budget, bus),
-    )
+    models = [_monitored(bare_model(settings, bus), settings, component, budget, bus)]
+    if fallback:
+        models += [_monitored(bare_model(fallback, bus), fallback, "fallback_model", budget, bus)]
+    return ModelWithFallback(*models)
 
 
 def supervise(model: Model, name: str, budget: Budget, bus: EventBus) -> Model:

@@ -11,10 +11,10 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx2
+from pydantic import SecretStr
 
 from robot_controller.concurrency import in_daemon_thread
-from robot_controller.config.base import read_text_file
-from robot_controller.config.model import ModelSettings
+from robot_controller.config.model import ModelSettings, read_key
 from robot_controller.errors import UsageError
 from robot_controller.models.base import ModelError
 from robot_controller.models.openai import errors
@@ -232,23 +232,17 @@ def headers_for(settings: ModelSettings, key: str | None) -> dict[str, str]:
 
 
 def key_for(settings: ModelSettings) -> str | None:
-    if settings.api_key is not None:
-        source, key = "api_key", settings.api_key.get_secret_value().strip()
-    elif settings.api_key_file is not None:
-        source, key = str(settings.api_key_file), read_text_file(settings.api_key_file).strip()
-    elif settings.is_openai_itself:
-        source, key = "OPENAI_API_KEY", os.environ.get("OPENAI_API_KEY", "").strip()
-    else:
-        source, key = "", ""
-    if " " in key or not (key.isascii() and key.isprintable()):
-        raise UsageError(f"{source} should hold the key alone, on one line and without spaces.")
+    """Raises `UsageError` if it is malformed, or missing for OpenAI."""
+    key = read_key(settings.api_key, settings.api_key_file)
+    if settings.api_key is None and not key and settings.is_openai_itself:
+        key = read_key(SecretStr(os.getenv("OPENAI_API_KEY", "")), None, "OPENAI_API_KEY")
     if not key and settings.is_openai_itself:
         raise UsageError(
             "There is no API key for OpenAI. Set OPENAI_API_KEY, or api_key_file under [model]. "
             'To run without an account, set provider = "embedded" there, or the base_url of a '
             "local server."
         )
-    return key or None
+    return key
 
 
 def is_loopback(host: str) -> bool:

@@ -73,6 +73,7 @@ async def test_a_key_file_from_notepad_works(server, tmp_path):
         ({"provider": "azure"}, "needs a base_url"),
         ({"provider": "ollama", "api_key": "two\nlines"}, "key alone"),
         ({"provider": "ollama", "api_key_file": "absent"}, "Cannot read absent"),
+        ({"provider": "ollama", "api_key_file": os.devnull}, "is empty"),
     ],
 )
 def test_settings_that_cannot_work_are_refused_at_once(settings, fix):
