@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import AsyncGenerator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 
 from robot_controller.concurrency import Channel, now
 from robot_controller.content import Message
-from robot_controller.models.base import Capacity, Finished, Model, ModelError, Request
-from robot_controller.models.monitoring import MonitoredModel
+from robot_controller.models.base import Capacity, Model, ModelError, Request
+from robot_controller.models.monitoring import MonitoredModel, Pieces
 from robot_controller.models.race import Race
 
 _PROBE_PAUSE = 5.0
@@ -36,17 +36,13 @@ class ModelWithFallback(Model):
     async def ready(self) -> None:
         await self._first.model.ready()
 
-    async def stream(self, request: Request) -> AsyncGenerator[str | Finished, None]:
+    def stream(self, request: Request) -> Pieces:
         models = self._by_health()
         if models[0] is not self._first and not self._probes.busy and self._is_probe_due():
             self._probes.put(dataclasses.replace(request, draft=False))
         if request.purpose == "reply":
             self._drop_unsent_warming()
-        async with contextlib.aclosing(Race(models, request).pieces()) as pieces:
-            async for model, piece in pieces:
-                if isinstance(piece, Finished) and model is not self._first:
-                    piece = dataclasses.replace(piece, fallback=True)
-                yield piece
+        return Race(models, request).pieces()
 
     def capacity(self) -> Capacity:
         return self._by_health()[0].capacity()
@@ -89,7 +85,7 @@ class ModelWithFallback(Model):
         await _drain(self._first.attempt(request, role="warming"))
 
 
-async def _drain(pieces: AsyncGenerator[str | Finished, None]) -> None:
+async def _drain(pieces: Pieces) -> None:
     with contextlib.suppress(ModelError):
         async for _ in pieces:
             pass

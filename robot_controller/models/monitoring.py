@@ -221,7 +221,7 @@ class MonitoredModel:
             raise self._fail(call, failure) from None
         finally:
             usage = self._account_for(call)
-        yield replace(piece, usage=usage)
+        yield replace(piece, usage=usage, fallback=self.component == "fallback_model")
 
     async def _next(self, pieces: Pieces, deadline: float) -> str | Finished:
         try:

@@ -2,12 +2,12 @@
 
 import asyncio
 import math
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from robot_controller.concurrency import now
 from robot_controller.models.base import Finished, ModelError, Request
-from robot_controller.models.monitoring import MonitoredModel
+from robot_controller.models.monitoring import MonitoredModel, Pieces
 
 _ATTEMPTS_EACH = 3
 _SUMMARY_PAUSE = 0.5
@@ -21,7 +21,7 @@ class _Attempt:
 
     model: MonitoredModel
     started: float
-    pieces: AsyncGenerator[str | Finished, None]
+    pieces: Pieces
     first: asyncio.Future[str | Finished]
 
 
@@ -40,7 +40,7 @@ class Race:
         self._failed_at: dict[MonitoredModel, float] = {}
         self._deadlines: dict[MonitoredModel, float] = {}
 
-    async def pieces(self) -> AsyncGenerator[tuple[MonitoredModel, str | Finished], None]:
+    async def pieces(self) -> Pieces:
         """The winner's answer. Every other attempt is over before it starts."""
         try:
             winner = await self._first_to_answer()
@@ -49,9 +49,9 @@ class Race:
                 if loser.started < winner.started and loser.model is not winner.model:
                     loser.model.mark_unwell(loser.model.stalled())
             await _end(losers)
-            yield winner.model, winner.first.result()
+            yield winner.first.result()
             async for piece in winner.pieces:
-                yield winner.model, piece
+                yield piece
         finally:
             await _end(self._running)
 

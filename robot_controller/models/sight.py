@@ -11,8 +11,8 @@ from robot_controller.models.built_in import BuiltInModel
 from robot_controller.models.openai.errors import cannot_see
 
 _QUESTION = "Name the colour of the circle in one English word."
-_COLOUR = "purple"
-"""It is not what a blind model would guess."""
+_COLOUR = "yellow"
+"""It has no other name, and is not what a blind model would guess."""
 _LEAST_PICTURE_TOKENS = 16
 
 

@@ -1,11 +1,10 @@
 """A request as the items of a Realtime conversation."""
 
 import base64
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from robot_controller.content import Message, Picture
+from robot_controller.content import Picture
 from robot_controller.models.base import Request, ToolCall
 
 SAMPLE_RATE = 24000
@@ -67,7 +66,8 @@ def instructions_of(request: Request) -> str:
 
 def items_of(request: Request, recording: Recording | None = None) -> list[Item]:
     """A `recording` takes the place of its words, at the end of the last message."""
-    items = list(_items_in(request.messages))
+    dialogue = (message for message in request.messages if message.role != "system")
+    items = [Item(message.role, part) for message in dialogue for part in message.parts if part]
     if recording:
         items.reverse()
         for part in recording.parts:
@@ -81,7 +81,3 @@ def items_of(request: Request, recording: Recording | None = None) -> list[Item]
         results = zip(round.calls, round.results, strict=True)
         items += [Item("user", Result(call.id, text)) for call, text in results]
     return items
-
-
-def _items_in(messages: Sequence[Message]) -> Iterator[Item]:
-    return (Item(m.role, part) for m in messages if m.role != "system" for part in m.parts if part)

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import contextlib
 import itertools
 import json
 from collections.abc import AsyncGenerator, Sequence
@@ -11,7 +10,7 @@ from typing import NoReturn
 
 from websockets.asyncio.client import ClientConnection
 
-from robot_controller.concurrency import Channel, wait_at_most
+from robot_controller.concurrency import Channel, race, wait_at_most
 from robot_controller.config.model import ModelSettings
 from robot_controller.models.base import ModelError
 from robot_controller.models.openai.errors import unreachable
@@ -80,13 +79,9 @@ class Session:
         }
         self._send("session.update", session={"type": "realtime", "audio": audio})
         try:
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(self._read()), group.create_task(self._write())]
-                await self.over.wait()
-                for task in tasks:
-                    task.cancel()
-        except* Exception as failures:  # a lost connection, or messages that make no sense
-            self.close(unreachable(self._settings, failures.exceptions[0]))
+            await race(self._read(), self._write(), self.over.wait())
+        except Exception as failure:  # a lost connection, or messages that make no sense
+            self.close(unreachable(self._settings, failure))
 
     def close(self, error: ModelError | None = None) -> None:
         """Nothing more is sent. Without an `error`, its readers are left to be cancelled."""
@@ -206,8 +201,9 @@ class Session:
             case _ if "input_audio" in kind:
                 self._follow_detector(event)
             case _ if id := event.get("response_id"):
-                with contextlib.suppress(StopIteration):
-                    next(r for r in self._responses.values() if r.id == id).events.put(event)
+                for response in self._responses.values():
+                    if response.id == id:
+                        response.events.put(event)
 
     def _follow_detector(self, event: Json) -> None:
         detection, step = self._detection, event["type"].rpartition(".")[2]

@@ -1,30 +1,26 @@
 """The embedded model itself, on pictures that are drawn here."""
 
-import asyncio
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from robot_controller.config.memory import PersonaSettings
-from robot_controller.config.model import EMBEDDED_MODEL, BudgetSettings, ModelSettings
+from robot_controller.config.model import EMBEDDED_MODEL, ModelSettings
 from robot_controller.config.settings import Settings
 from robot_controller.content import Message
 from robot_controller.errors import ControllerError
-from robot_controller.events import EventBus
 from robot_controller.memory.entries import Heard, Said
 from robot_controller.memory.memory import Memory
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.models.base import ModelError, Request
-from robot_controller.models.budget import Budget
 from robot_controller.models.embedded.jobs import Interrupted, Job
-from robot_controller.models.factory import bare_model, open_model
+from robot_controller.models.factory import bare_model
 from robot_controller.vision.base import Keyframe
-from tests.support.asking import ask, circle, question
+from tests.support import local_servers
+from tests.support.asking import ask, circle, notices, question, supervised
 from tests.support.rehearsal import ScriptedModel
-from tests.support.running import free_port, running, until
+from tests.support.running import running
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 RED, BLUE = circle("red"), circle("blue")
@@ -176,17 +172,20 @@ def outside_server(loaded, tmp_path):
             (folder / file.name).write_text(json.dumps(options))
         else:
             (folder / file.name).symlink_to(file)
-    port = free_port()
-    command = [Path(sys.executable).with_name("transformers"), "serve", folder]
-    options = ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
-    with subprocess.Popen([*command, *options]) as process:
-        yield ModelSettings(base_url=f"http://127.0.0.1:{port}/v1", name=str(folder), max_tokens=8)
-        process.terminate()
+    with local_servers.transformers_server(folder) as settings:
+        yield settings
 
 
 async def test_it_sees_through_an_outside_server(outside_server):
-    model = open_model(outside_server, None, Budget(BudgetSettings()), bus := EventBus())
-    async with running(model.run()):
-        await until(lambda: "model" in bus.health and bus.health["model"].ok, timeout=300)
-        text, _ = await asyncio.wait_for(ask(model, question(BLUE, COLOUR)), 300)
+    async with supervised(**outside_server, timeout=300) as (model, _, _):
+        assert model.capacity().pictures is None
+        text, _ = await ask(model, question(BLUE, COLOUR, max_tokens=8))
     assert "blue" in text.lower()
+
+
+async def test_a_text_only_model_on_a_server_that_drops_pictures_is_noticed():
+    weights = local_servers.weights_of(local_servers.TEXT_MODEL)
+    with local_servers.transformers_server(weights) as settings:
+        async with supervised(**settings, timeout=300) as (model, _, events):
+            assert model.capacity().pictures == 0
+            assert ["cannot see pictures" in text for text in notices(events)] == [True]

@@ -48,10 +48,10 @@ async def bare(server, bus=None, **settings):
 
 
 @contextlib.asynccontextmanager
-async def supervised(url, fallback=None, *, timeout=30, **settings):
+async def supervised(base_url, fallback=None, *, timeout=30, **settings):
     bus = EventBus()
     model = open_model(
-        ModelSettings(base_url=url, **settings),
+        ModelSettings(base_url=base_url, **settings),
         fallback and ModelSettings(base_url=fallback, name="spare"),
         Budget(BudgetSettings()),
         bus,

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from robot_controller.config.model import EMBEDDED_MODEL
 from tests.support.running import free_port, until
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-_TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+TEXT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # One thread, since several spin while they wait for each other, which is ruinous under load.
 _MODELFILE = '''FROM {folder}
 PARAMETER num_thread 1
@@ -44,7 +45,7 @@ def _program(name):
     return found
 
 
-def _weights(name):
+def weights_of(name):
     from huggingface_hub import snapshot_download
 
     return Path(snapshot_download(name, allow_patterns=["*.json", "*.txt", "model.safetensors"]))
@@ -73,7 +74,9 @@ def llama_server(folder):
     """Gives the model's settings. It really sees."""
     from tests.support.smolvlm_gguf import convert
 
-    convert(_weights(EMBEDDED_MODEL), model := folder / "model.gguf", eyes := folder / "eyes.gguf")
+    convert(
+        weights_of(EMBEDDED_MODEL), model := folder / "model.gguf", eyes := folder / "eyes.gguf"
+    )
     root = f"http://127.0.0.1:{(port := free_port())}"
     files = ["--model", model, "--mmproj", eyes, "--host", "127.0.0.1", "--port", str(port)]
     options = ["--ctx-size", "4096", "--threads", "1", "--flash-attn", "off", "--no-warmup"]
@@ -86,10 +89,20 @@ def llama_server(folder):
 
 
 @contextlib.contextmanager
+def transformers_server(model):
+    """Gives the settings for the model in this folder."""
+    root = f"http://127.0.0.1:{(port := free_port())}"
+    command = [Path(sys.executable).with_name("transformers"), "serve", model]
+    options = ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
+    with _serving([*command, *options], f"{root}/health"):
+        yield {"base_url": f"{root}/v1", "name": str(model)}
+
+
+@contextlib.contextmanager
 def ollama(folder):
     """Gives the model's settings. It takes text only."""
     # Ollama refuses links that lead out of the model's folder.
-    weights = shutil.copytree(_weights(_TEXT_MODEL), folder / "weights")
+    weights = shutil.copytree(weights_of(TEXT_MODEL), folder / "weights")
     (folder / "Modelfile").write_text(_MODELFILE.format(folder=weights))
     program, address = _program("ollama"), f"127.0.0.1:{free_port()}"
     own = {"HOME": str(folder), "OLLAMA_MODELS": str(folder / "models"), "OLLAMA_NO_CLOUD": "1"}

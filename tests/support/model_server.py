@@ -216,7 +216,7 @@ class ModelServer:
         self.calls: list[Call] = []
         self.lookups = []
         """The headers and client's port of each request to /models."""
-        self.sight = lambda body: "Purple."
+        self.sight = lambda body: "Yellow."
         """Answers the test of its sight at start-up, which is not among the `calls`."""
         self.models = ["gpt-6-luna"]
         self.shutdown_date = None

@@ -70,8 +70,9 @@ class ChatAnswer(Answer):
 
     def add(self, event: object) -> str:
         match event:
-            case {"usage": {"prompt_tokens": int(prompt), "completion_tokens": int(completion)}}:
-                self.usage = Usage(prompt, _cached_tokens(event), completion)
+            case {"usage": {"prompt_tokens": int(prompt), "completion_tokens": int(own), **more}}:
+                cached = (more.get("prompt_tokens_details") or {}).get("cached_tokens")
+                self.usage = Usage(prompt, cached if isinstance(cached, int) else 0, own)
         match event:
             case {"error": error} if error:
                 raise HttpError(None, json.dumps(error))
@@ -128,10 +129,3 @@ class ChatAnswer(Answer):
             self.items.append({"extra_content": extra} if extra else {})
         call["name"] = call["name"] or name or ""
         call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
-def _cached_tokens(event: object) -> int:
-    match event:
-        case {"usage": {"prompt_tokens_details": {"cached_tokens": int(cached)}}}:
-            return cached
-    return 0

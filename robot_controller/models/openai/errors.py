@@ -23,7 +23,7 @@ _BILLING = r"insufficient_quota|credit_balance|spend_limit_exceeded|usage_limit_
 _DAILY = r"per[ _-]?day|daily"
 _ADDRESS = r"\bip[ _](address )?(is )?not[ _](authori[sz]ed|allowed)|\bip[ _](allow|white)list"
 _REGION = r"unsupported_country|(country|region|territory|location)\b.{0,30}not supported"
-_BAD_KEY = r"(valid|incorrect)[ _]api[ _]key|api[ _]key[ _](is )?(not valid|invalid|expired)"
+BAD_KEY = r"(valid|incorrect)[ _]api[ _]key|api[ _]key[ _](is )?(not valid|invalid|expired)"
 _NO_MODEL = r"model_not_found|deploymentnotfound|has been (deprecated|decommissioned)"
 _PICTURES = r"at most \d+ image|too many images|(only|more than) (supports )?one image|of images"
 _OVERFLOW = (
@@ -89,7 +89,7 @@ def _advice_for_the_operator(settings: ModelSettings, error: HttpError) -> str |
         return f"{model} refuses this computer's IP address. Add it to the account's allowlist."
     if status in (400, 403) and error.says(_REGION):
         return f"{model} is not offered in this country or region. Use another provider."
-    if status == 401 or is_bad_key(error):
+    if status == 401 or error.says(BAD_KEY):
         keys = "OPENAI_API_KEY, " if settings.is_openai_itself else ""
         return f"The API key for {model} is wrong or missing. Check {keys}api_key or api_key_file."
     if status in (404, 410) or error.says(_NO_MODEL):
@@ -110,10 +110,6 @@ def _fault_of_the_prompt(model: str, error: HttpError) -> tuple[Fault, str] | No
     if error.says(_FILTERED):
         return "refused", f"The content filter of {model} blocked the prompt."
     return None
-
-
-def is_bad_key(error: HttpError) -> bool:
-    return error.says(_BAD_KEY)
 
 
 def _check_address(settings: ModelSettings) -> str:

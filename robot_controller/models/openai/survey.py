@@ -64,7 +64,7 @@ async def _about_the_model(client: Client, settings: ModelSettings) -> dict[str,
     except errors.HttpError as error:
         # Many servers lack this endpoint, and a restricted key may still get answers.
         is_refused = error.status == 401 and "scope" not in error.said
-        is_refused |= error.status == 400 and errors.is_bad_key(error)
+        is_refused |= error.status == 400 and error.says(errors.BAD_KEY)
         is_unknown = error.status == 404 and settings.is_openai_itself
         is_loading = error.status == 503
         if is_refused or is_unknown or is_loading or error.says("unexpected endpoint"):
