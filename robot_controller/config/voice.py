@@ -1,7 +1,6 @@
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr
 
 from robot_controller.config.base import (
     FilePath,
@@ -10,6 +9,7 @@ from robot_controller.config.base import (
     Section,
     read_text_file,
 )
+from robot_controller.config.model import server_url
 from robot_controller.errors import UsageError
 
 VoiceName = Annotated[str, FromFolder(lambda name, folder: name.endswith(".onnx"))]
@@ -26,8 +26,8 @@ class VoiceSettings(Section):
     """The engine's voice for that language. By default, one that speaks it."""
     names: dict[LanguageTag, VoiceName] = Field(default_factory=dict)
     """The voices of `piper` or `server` by language, as in `{ sv = "sv_SE-nst-medium" }`."""
-    base_url: str | None = None
-    """For `server`: an OpenAI-compatible speech server."""
+    base_url: Annotated[str, server_url("http://127.0.0.1:8880/v1", "/audio/speech")] | None = None
+    """For `server`: an OpenAI-compatible speech server. `[budget]` does not count what it bills."""
     model: str = "tts-1"
     """For `server`: its name for the speech model."""
     api_key: SecretStr | None = None
@@ -36,22 +36,6 @@ class VoiceSettings(Section):
     """A file that holds that key."""
     face: str | None = None
     """A face such as `adult - Alex`. By default the face is left alone."""
-
-    @field_validator("base_url")
-    @classmethod
-    def _is_http(cls, base_url: str | None) -> str | None:
-        if base_url is None:
-            return None
-        try:
-            url = urlsplit(base_url)
-            valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
-        except ValueError:
-            valid = False
-        if not valid or " " in base_url or not (base_url.isascii() and base_url.isprintable()):
-            raise ValueError("should be a URL such as http://127.0.0.1:8880/v1")
-        if url.path.rstrip("/").endswith("/audio/speech"):
-            raise ValueError("should end before /audio/speech")
-        return base_url
 
     def __hash__(self) -> int:
         return hash((self.language, self.engine, self.name))

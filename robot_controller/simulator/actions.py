@@ -27,6 +27,8 @@ STREAMED = "(streamed sound)"
 
 @dataclass(frozen=True)
 class Action:
+    """One thing that the robot did."""
+
     at: float
     """On the clock of `concurrency.now`."""
     kind: Kind
@@ -36,6 +38,8 @@ class Action:
 
 
 class ActionLog:
+    """It keeps the latest actions, and passes each to the subscribers."""
+
     def __init__(self) -> None:
         self.recent: deque[Action] = deque(maxlen=10_000)
         self._subscribers: list[Channel[Action]] = []

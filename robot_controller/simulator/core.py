@@ -13,6 +13,8 @@ from robot_controller.simulator.sound import Track
 
 @dataclass(frozen=True)
 class Voice:
+    """A voice that the robot has."""
+
     name: str
     language: str
     gender: str
@@ -47,6 +49,8 @@ GESTURES = (
 
 
 class Core:
+    """The one robot behind all the APIs: its ears, its mouth, its room and its looks."""
+
     def __init__(self, timing: Timing, quirks: set[Quirk], virtual: bool, seed: int) -> None:
         self.timing, self.quirks, self.virtual = timing, quirks, virtual
         self.log = ActionLog()
@@ -94,6 +98,11 @@ class Core:
         if voice.id != self.state.get("voice"):
             self.mouth.forget()
         self.set("voice", voice.id)
+
+    def choose_voice(self, name: str) -> bool:
+        if voice := next((each for each in self.voices() if each.name == name), None):
+            self.set_voice(voice)
+        return voice is not None
 
     def set_face(self, face: str) -> bool:
         if face in FACES:

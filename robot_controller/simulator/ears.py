@@ -16,6 +16,8 @@ Cause = Literal["stopped", "robot_speak", "speech_end", "silence_timeout"]
 
 @dataclass
 class Listen:
+    """What a client asked of the recogniser."""
+
     report: Callable[[Report, str], None]
     """Gets each report with its text, or with the cause for `closed`."""
     end_silence: float
@@ -29,6 +31,8 @@ class Listen:
 
 
 class Ears:
+    """It serves one listen at a time, and splits what it hears at each end silence."""
+
     def __init__(self, timing: Timing, quirks: set[Quirk], log: ActionLog) -> None:
         self._timing, self._quirks, self._log = timing, quirks, log
         self.listen: Listen | None = None

@@ -104,7 +104,7 @@ class SimulatedFurhat(VisitorVoice):
 
     def show(self, jpeg: bytes) -> None:
         """Set what the camera sees. It sends nothing before the first call."""
-        self._core.room.show(jpeg)
+        self._core.room.view = jpeg
 
     # What the robot does
 
@@ -155,8 +155,8 @@ class SimulatedFurhat(VisitorVoice):
 
     def choose_voice(self, name: str) -> None:
         """Change the voice, as someone would in the robot's web interface."""
-        (voice,) = (each for each in self._core.voices() if each.name == name)
-        self._core.set_voice(voice)
+        if not self._core.choose_voice(name):
+            raise ValueError(f"The simulated robot has no voice {name}.")
 
     # Faults
 

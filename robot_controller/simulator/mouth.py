@@ -44,6 +44,8 @@ class Stream(Speech):
 
 
 class Mouth:
+    """It plans the steps of the first speech in its queue, and reports each as it happens."""
+
     def __init__(self, timing: Timing, quirks: set[Quirk], log: ActionLog, ears: Ears) -> None:
         self._timing, self._quirks, self._log, self._ears = timing, quirks, log, ears
         self._queue: deque[Speech] = deque()

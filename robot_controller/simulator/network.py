@@ -3,10 +3,10 @@
 import asyncio
 import errno
 import os
+from abc import ABC, abstractmethod
 from typing import NoReturn
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from robot_controller.errors import ControllerError
 
@@ -29,26 +29,25 @@ async def hang() -> NoReturn:
         await asyncio.Event().wait()
 
 
-class Endpoint:
+class Endpoint(ABC):
     """One port. It keeps its number when it is switched off and on."""
 
     def __init__(self, name: str, host: str, port: int) -> None:
         self.port = port
         self._name, self._host = name, host
-        self._runner: web.AppRunner | None = None
+        self._runner: web.ServerRunner | None = None
         self._unplugged = False
         self._orphans: set[web.RequestHandler] = set()
 
-    def routes(self) -> list[web.RouteDef]:
-        raise NotImplementedError
+    @abstractmethod
+    async def answer(self, request: web.BaseRequest) -> web.StreamResponse: ...
 
     async def start(self) -> None:
         self._unplugged = False
         if self._runner is not None:
             return
-        app = web.Application(middlewares=[self._lose_packets])
-        app.add_routes(self.routes())
-        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True)
+        server = web.Server(self._serve, access_log=None, handler_cancellation=True)
+        self._runner = web.ServerRunner(server)
         await self._runner.setup()
         try:
             await web.TCPSite(self._runner, self._host, self.port).start()
@@ -77,7 +76,7 @@ class Endpoint:
         for transport in self._transports():
             transport.close()
 
-    def reaches(self, request: web.Request) -> bool:
+    def reaches(self, request: web.BaseRequest) -> bool:
         if self._unplugged:
             self._orphans.add(request.protocol)
         return request.protocol not in self._orphans
@@ -88,11 +87,10 @@ class Endpoint:
     def _transports(self) -> list[asyncio.Transport]:
         return [each.transport for each in self._connections() if each.transport is not None]
 
-    @web.middleware
-    async def _lose_packets(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _serve(self, request: web.BaseRequest) -> web.StreamResponse:
         if not self.reaches(request):
             await hang()
-        response = await handler(request)
+        response = await self.answer(request)
         if not self.reaches(request):
             await hang()
         return response

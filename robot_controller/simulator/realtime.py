@@ -12,18 +12,19 @@ from robot_controller.simulator.session import Session
 
 
 class RealtimeApi(Endpoint):
+    """It carries each client's messages to and from a `Session` of its own."""
+
     def __init__(self, core: Core, host: str, port: int, key: str | None) -> None:
         super().__init__("Realtime API", host, port)
         self._core, self._key = core, key
         self._sockets: set[web.WebSocketResponse] = set()
 
-    def routes(self) -> list[web.RouteDef]:
-        return [web.get("/v1/events", self._serve)]
-
     async def close_connections(self) -> None:
         await asyncio.gather(*(socket.close(code=1001) for socket in self._sockets))
 
-    async def _serve(self, request: web.Request) -> web.WebSocketResponse:
+    async def answer(self, request: web.BaseRequest) -> web.WebSocketResponse:
+        if request.path != "/v1/events":
+            raise web.HTTPNotFound
         socket = web.WebSocketResponse(autoping=False, autoclose=False, compress=False, timeout=1)
         await socket.prepare(request)
         session = Session(self._core, self._key)
@@ -35,8 +36,8 @@ class RealtimeApi(Endpoint):
                         await socket.send_json(message)
 
         self._sockets.add(socket)
-        work = write(), session.send_sights(), session.send_sound()
-        tasks = [asyncio.create_task(each) for each in work]
+        session.tasks.start(write())
+        session.tasks.start(session.send_sights())
         try:
             async for message in socket:
                 if not self.reaches(request):
@@ -48,6 +49,4 @@ class RealtimeApi(Endpoint):
         finally:
             self._sockets.discard(socket)
             session.leave()
-            for task in tasks:
-                task.cancel()
         return socket

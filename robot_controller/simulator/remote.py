@@ -16,44 +16,72 @@ def _status(success: bool = True, message: str = "", code: int = 200) -> web.Res
     return web.json_response({"success": success, "message": message}, status=code)
 
 
-def _bad_parameters() -> web.Response:
-    return _status(False, "Wrong parameters", 400)
-
-
-def _flag(request: web.Request, name: str) -> bool:
+def _flag(request: web.BaseRequest, name: str) -> bool:
     return request.query.get(name, "").lower() == "true"
 
 
 class RemoteApi(Endpoint):
+    """It answers each request under `/furhat`. A bad parameter gets HTTP 400."""
+
     def __init__(self, core: Core, host: str, port: int) -> None:
         super().__init__("Remote API", host, port)
         self._core, self._quirks = core, core.quirks
         self._listen_stops = 0
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.get("/furhat", self._hello),
-            web.post("/furhat/say", self._say),
-            web.post("/furhat/say/stop", self._stop_saying),
-            web.get("/furhat/listen", self._listen),
-            web.post("/furhat/listen/stop", self._stop_listening),
-            web.post("/furhat/attend", self._attend),
-            web.get("/furhat/users", self._users),
-            web.post("/furhat/gesture", self._gesture),
-            web.get("/furhat/gestures", self._gestures),
-            web.post("/furhat/led", self._led),
-            web.post("/furhat/voice", self._voice),
-            web.get("/furhat/voices", self._voices),
-            web.post("/furhat/face", self._face),
-            web.post("/furhat/visibility", self._visibility),
-        ]
+    async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
+        try:
+            return await self._handle(request)
+        except (KeyError, ValueError):
+            return _status(False, "Wrong parameters", 400)
 
-    async def _hello(self, request: web.Request) -> web.Response:
-        return web.Response(text="hello world")
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
+        core, query = self._core, request.query
+        match request.method, request.path:
+            case "GET", "/furhat":
+                return web.Response(text="hello world")
+            case "POST", "/furhat/say":
+                return await self._say(request)
+            case "POST", "/furhat/say/stop":
+                if Quirk.STOP_IGNORED not in self._quirks:
+                    core.mouth.stop()
+            case "GET", "/furhat/listen":
+                return await self._listen(request)
+            case "POST", "/furhat/listen/stop":
+                self._listen_stops += 1
+                core.ears.close("stopped")
+            case "POST", "/furhat/attend" if "location" in query:
+                x, y, z = map(float, query["location"].split(","))
+                core.look_at(x, y, z)
+            case "POST", "/furhat/attend":
+                core.set("gaze", query.get("userid") or query["user"].lower())
+            case "GET", "/furhat/users":
+                return web.json_response([user.pose for user in core.room.tracked()[:2]])
+            case "POST", "/furhat/gesture":
+                if not core.gesture(query["name"]):
+                    raise ValueError
+                if _flag(request, "blocking"):
+                    await asyncio.sleep(core.timing.scaled(core.timing.gesture))
+            case "GET", "/furhat/gestures":
+                duration = core.timing.gesture
+                return web.json_response([{"name": n, "duration": duration} for n in GESTURES])
+            case "POST", "/furhat/led":
+                levels = (min(int(query.get(name, 0)), 255) for name in ("red", "green", "blue"))
+                core.set("led", f"#{bytes(levels).hex().upper()}")
+            case "POST", "/furhat/voice":
+                if not core.choose_voice(query.get("name", "")):
+                    return _status(False, "Unknown voice")
+            case "GET", "/furhat/voices":
+                voices = core.voices()
+                return web.json_response([{"name": v.name, "language": v.language} for v in voices])
+            case "POST", "/furhat/face":
+                mask = query.get("mask") or query.get("model")
+                character = query.get("character") or query.get("texture")
+                return _status(core.set_face(f"{mask} - {character}"))
+            case other if other != ("POST", "/furhat/visibility"):
+                raise web.HTTPNotFound
+        return _status()
 
-    async def _say(self, request: web.Request) -> web.Response:
-        if "text" not in request.query:
-            return _bad_parameters()
+    async def _say(self, request: web.BaseRequest) -> web.Response:
         outcomes: Channel[Progress] = Channel(1)
 
         def report(speech: Speech, progress: Progress) -> None:
@@ -68,12 +96,7 @@ class RemoteApi(Endpoint):
             await hang()
         return _status(outcome != "failed")
 
-    async def _stop_saying(self, request: web.Request) -> web.Response:
-        if Quirk.STOP_IGNORED not in self._quirks:
-            self._core.mouth.stop()
-        return _status()
-
-    async def _listen(self, request: web.Request) -> web.Response:
+    async def _listen(self, request: web.BaseRequest) -> web.Response:
         core, results = self._core, Channel[tuple[Report, str]](2)
         stops = self._listen_stops
         while core.mouth.busy and Quirk.LISTEN_WAITS_FOR_SAY in self._quirks:
@@ -112,65 +135,3 @@ class RemoteApi(Endpoint):
 
     def _no_speech(self, word: str) -> web.Response:
         return _status(Quirk.SILENCE_IS_FAILURE not in self._quirks, word)
-
-    async def _stop_listening(self, request: web.Request) -> web.Response:
-        self._listen_stops += 1
-        self._core.ears.close("stopped")
-        return _status()
-
-    async def _attend(self, request: web.Request) -> web.Response:
-        query = request.query
-        if "user" in query or "userid" in query:
-            self._core.set("gaze", query.get("userid") or query.get("user", "").lower())
-            return _status()
-        try:
-            x, y, z = map(float, query.get("location", "").split(","))
-        except ValueError:
-            return _bad_parameters()
-        self._core.look_at(x, y, z)
-        return _status()
-
-    async def _users(self, request: web.Request) -> web.Response:
-        return web.json_response(
-            [
-                {"id": user.id, "location": user.location, "rotation": user.rotation}
-                for user in self._core.room.tracked()[:2]
-            ]
-        )
-
-    async def _gesture(self, request: web.Request) -> web.Response:
-        if not self._core.gesture(request.query.get("name", "")):
-            return _bad_parameters()
-        if _flag(request, "blocking"):
-            await asyncio.sleep(self._core.timing.scaled(self._core.timing.gesture))
-        return _status()
-
-    async def _gestures(self, request: web.Request) -> web.Response:
-        duration = self._core.timing.gesture
-        return web.json_response([{"name": name, "duration": duration} for name in GESTURES])
-
-    async def _led(self, request: web.Request) -> web.Response:
-        levels = [request.query.get(name, "0") for name in ("red", "green", "blue")]
-        if not all(level.isdecimal() for level in levels):
-            return _bad_parameters()
-        self._core.set("led", "#" + "".join(f"{min(int(level), 255):02X}" for level in levels))
-        return _status()
-
-    async def _voice(self, request: web.Request) -> web.Response:
-        for voice in self._core.voices():
-            if voice.name == request.query.get("name"):
-                self._core.set_voice(voice)
-                return _status()
-        return _status(False, "Unknown voice")
-
-    async def _voices(self, request: web.Request) -> web.Response:
-        voices = self._core.voices()
-        return web.json_response([{"name": v.name, "language": v.language} for v in voices])
-
-    async def _face(self, request: web.Request) -> web.Response:
-        mask = request.query.get("mask") or request.query.get("model")
-        character = request.query.get("character") or request.query.get("texture")
-        return _status(self._core.set_face(f"{mask} - {character}"))
-
-    async def _visibility(self, request: web.Request) -> web.Response:
-        return _status()

@@ -22,6 +22,8 @@ _FACE_AT_A_METRE = 0.1
 
 @dataclass(frozen=True)
 class Visitor:
+    """A person in the room."""
+
     id: str = "user-1"
     distance: float = 1.0
     """In metres."""
@@ -38,11 +40,15 @@ class Visitor:
         return {"x": self.distance * math.sin(angle), "y": 0, "z": self.distance * math.cos(angle)}
 
     @property
-    def rotation(self) -> dict[str, float]:
-        return {"x": 0, "y": 180 - self.turned, "z": 0}
+    def pose(self) -> dict[str, object]:
+        """What both APIs report of them."""
+        rotation = {"x": 0, "y": 180 - self.turned, "z": 0}
+        return {"id": self.id, "location": self.location, "rotation": rotation}
 
 
 class Room:
+    """The people and the view as they are, and as the robot's tracker and camera report them."""
+
     def __init__(self, timing: Timing, quirks: set[Quirk], virtual: bool, seed: int) -> None:
         self._timing, self._quirks, self._virtual = timing, quirks, virtual
         # Apart, so that how often a client asks for people does not change who is mistaken.
@@ -50,7 +56,8 @@ class Room:
         self.people: list[Visitor] = []
         self._speakers: list[str | None] = []
         self.camera: CameraState = "live"
-        self._jpeg: bytes | None = None
+        self.view: bytes | None = None
+        """The JPEG that a live camera sends."""
         self._last_frame: bytes | None = None
         self._arrived: dict[str, float] = {}
         self._departed: dict[str, tuple[Visitor, float]] = {}
@@ -120,12 +127,9 @@ class Room:
         centre = round(width * (0.5 + visitor.angle / _FIELD_OF_VIEW))
         return {"x": centre - size // 2, "y": height // 3 - size // 2, "w": size, "h": size}
 
-    def show(self, jpeg: bytes) -> None:
-        self._jpeg = jpeg
-
     def frame(self) -> bytes | None:
         if self._virtual or self.camera == "dead":
             return None
         if self.camera == "live" or self._last_frame is None:
-            self._last_frame = self._jpeg
+            self._last_frame = self.view
         return self._last_frame

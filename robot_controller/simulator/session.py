@@ -1,5 +1,6 @@
 """What the simulated robot does with one Realtime API client's requests."""
 
+import asyncio
 import base64
 import json
 import math
@@ -7,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from robot_controller.concurrency import Channel, now
+from robot_controller.concurrency import Channel, Tasks, now
 from robot_controller.simulator.actions import STREAMED
 from robot_controller.simulator.core import FACES, Core
 from robot_controller.simulator.ears import Listen, Report
@@ -40,7 +41,7 @@ class Session:
 
     def __init__(self, core: Core, key: str | None) -> None:
         self.outbox: Channel[Json] = Channel(1000)
-        self.quirks = core.quirks
+        self.quirks, self.tasks = core.quirks, Tasks()
         self._core, self._key = core, key
         self._access = key is None
         self._streams: set[str] = set()
@@ -48,24 +49,14 @@ class Session:
         self._later = Schedule()
         self._listening: Listen | None = None
         self._playing: Stream | None = None
-        self._sound_request: Json = {}
-        self._sound_requests: Channel[Json] = Channel(1)
+        self._recording: asyncio.Task[None] | None = None
 
     def leave(self) -> None:
+        self.tasks.cancel_all()
         if self._core.ears.listen is self._listening:
             self._core.ears.abandon()
         if self._playing is not None:
             self._core.mouth.feed(self._playing, b"", last=True)
-
-    async def send_sound(self) -> None:
-        tracks = {"microphone": self._core.microphone, "speaker": self._core.mouth.loudspeaker}
-        async for request in self._sound_requests:
-            wanted = {name: track for name, track in tracks.items() if request[name]}
-            async for chunks in record(request["sample_rate"], *wanted.values()):
-                if "audio" not in self._streams or self._sound_request is not request:
-                    break
-                encoded = (base64.b64encode(chunk.tobytes()).decode() for chunk in chunks)
-                self._reply({}, "audio.data", **dict(zip(wanted, encoded, strict=True)))
 
     async def send_sights(self) -> None:
         async for _ in every(self._core.timing.frame_interval):
@@ -102,16 +93,16 @@ class Session:
                 core.mouth.say(speech, abort=request.get("abort", False))
             case "speak.audio.start" if Quirk.NO_STREAMS not in self.quirks:
                 report = partial(self._report_stream, request)
-                self._playing = Stream(STREAMED, report, sample_rate=_rate_of(request, 16000))
+                self._playing = Stream(STREAMED, report, sample_rate=_rate_of(request))
                 core.mouth.say(self._playing, abort=False)
             case "speak.audio.data" | "speak.audio.end" if self._playing is not None:
                 pcm = base64.b64decode(request.get("audio", ""))
                 core.mouth.feed(self._playing, pcm, last=name.endswith("end"))
-            case "audio.start":
-                rate = {"sample_rate": _rate_of(request, 16000)}
-                self._sound_request = {"microphone": True, "speaker": False} | request | rate
-                self._sound_requests.put(self._sound_request)
-                self._streams.add("audio")
+            case "audio.start" | "audio.stop":
+                if self._recording is not None:
+                    self._recording.cancel()
+                if name == "audio.start":
+                    self._recording = self.tasks.start(self._send_sound(request, _rate_of(request)))
             case "speak.stop":
                 core.mouth.stop()
             case "listen.config":
@@ -147,7 +138,7 @@ class Session:
                 self._send_users(request)
             case "camera.start" | "users.start":
                 self._streams.add(name.removesuffix(".start"))
-            case "audio.stop" | "camera.stop" | "users.stop":
+            case "camera.stop" | "users.stop":
                 self._streams.discard(name.removesuffix(".stop"))
             case _ if name not in _WITHOUT_EFFECT:
                 self._refuse(request, f"The simulator does not know {request['type']}")
@@ -244,14 +235,12 @@ class Session:
 
     def _users(self) -> list[Json]:
         return [
-            {
-                "id": user.id,
+            user.pose
+            | {
                 "attended": self._core.state["gaze"] in (user.id, "closest" if not rank else ""),
                 "attending": 0.93 * math.exp(-((user.turned / 25) ** 2)),
                 "distance": user.distance,
                 "speaking": user.speaking,
-                "location": user.location,
-                "rotation": user.rotation,
             }
             | ({"camera": self._core.room.face_of(user)} if "camera" in self._streams else {})
             for rank, user in enumerate(self._core.room.tracked())
@@ -260,6 +249,13 @@ class Session:
     def _send_users(self, request: Json) -> None:
         self._users_sent = self._users()
         self._reply(request, "users.data", users=self._users_sent)
+
+    async def _send_sound(self, request: Json, rate: int) -> None:
+        tracks = {"microphone": self._core.microphone, "speaker": self._core.mouth.loudspeaker}
+        wanted = [name for name in tracks if request.get(name, name == "microphone")]
+        async for chunks in record(rate, *(tracks[name] for name in wanted)):
+            encoded = (base64.b64encode(chunk.tobytes()).decode() for chunk in chunks)
+            self._reply({}, "audio.data", **dict(zip(wanted, encoded, strict=True)))
 
     def _send_frame(self, request: Json) -> None:
         if (jpeg := self._core.room.frame()) is not None:
@@ -276,8 +272,8 @@ class Session:
         self.outbox.put({"type": "error", "message": message} | echoed)
 
 
-def _rate_of(request: Json, default: int) -> int:
-    if not 8000 <= (rate := request.get("sample_rate", default)) <= 96000:
+def _rate_of(request: Json) -> int:
+    if not 8000 <= (rate := request.get("sample_rate", 16000)) <= 96000:
         raise ValueError
     return int(rate)
 

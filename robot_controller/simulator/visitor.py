@@ -101,11 +101,6 @@ class VisitorVoice:
         timing = self._core.timing
         await asyncio.sleep(timing.scaled(self._random.uniform(*timing.before_turn)))
 
-    def turn_length(self) -> int:
-        """Draw a number of words: a third are three or fewer, and a fifth fifteen or more."""
-        (span,) = self._random.choices([(1, 3), (4, 14), (15, 30)], weights=[5, 7, 3])
-        return self._random.randint(*span)
-
     async def _noise(self, seconds: float) -> None:
         seconds = self._core.timing.scaled(seconds)
         self._core.microphone.hum(now(), seconds)

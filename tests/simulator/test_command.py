@@ -11,12 +11,13 @@ from PIL import Image
 from robot_controller.config.robot import RobotSettings
 from robot_controller.errors import ControllerError
 from robot_controller.events import EventBus
-from robot_controller.robots.base import Transcript
+from robot_controller.robots.base import PeopleSeen, Transcript
+from robot_controller.robots.connecting import open_connection
 from robot_controller.robots.furhat import Furhat
 from robot_controller.simulator.furhat import SimulatedFurhat
 from robot_controller.simulator.terminal import Player
-from tests.support.furhat import FAST
-from tests.support.running import running
+from tests.support.furhat import connected, jpeg
+from tests.support.running import running, until
 
 
 @contextlib.asynccontextmanager
@@ -79,10 +80,17 @@ async def test_commands_act_on_the_room_and_bad_ones_are_named(capsys):
         for line in ("/arrive 2.5", "/ARRIVE", "/arrive near", "/wait nan", "/camera dead", "/x"):
             yield line
 
-    async with SimulatedFurhat(timing=FAST) as robot:
-        await Player(robot, interactive=True).play(lines())
-        room = robot._core.room
-        assert ([person.distance for person in room.people], room.camera) == ([1, 2.5], "dead")
+    async with connected("realtime") as rig:
+        await Player(rig.simulated, interactive=True).play(lines())
+        await until(lambda: any(len(seen.people) == 2 for seen in rig.of(PeopleSeen)))
+        assert [person.distance for person in rig.of(PeopleSeen)[-1].people] == [1, 2.5]
+        rig.simulated.show(jpeg("unseen"))
+        async with open_connection(rig.simulated.settings(), "realtime") as connection:
+            messages = []
+            with connection.link.receiving(messages.append):
+                await connection.link.send("camera.once")
+                await connection.voices()  # answered after the frame, if there were one
+        assert [message["type"] for message in messages] == ["response.voice.status"]
     complaints = re.findall("Cannot do (.*)", capsys.readouterr().err)
     assert complaints == ["/arrive near", "/wait nan", "/x"]
 

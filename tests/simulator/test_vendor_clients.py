@@ -6,6 +6,7 @@ import contextlib
 import json
 from dataclasses import replace
 
+import aiohttp
 import pytest
 import zmq
 import zmq.asyncio
@@ -222,6 +223,25 @@ async def test_remote_expression_and_senses():
             "led": "#FF0010",
             "gaze": "closest",
         }
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("say", 400),
+        ("attend", 400),
+        ("attend?location=1,2", 400),
+        ("led?red=-1", 400),
+        ("led?red=much", 400),
+        ("visibility?visible=true", 200),
+        ("dance", 404),
+    ],
+)
+async def test_remote_requests_that_make_no_sense_are_refused(path, status):
+    async with SimulatedFurhat() as robot, aiohttp.ClientSession() as client:
+        url = f"http://127.0.0.1:{robot.ports['remote_port']}/furhat/{path}"
+        async with client.post(url) as response:
+            assert response.status == status
 
 
 @pytest.mark.parametrize("multipart", [False, True])
