@@ -4,8 +4,7 @@ from typing import Literal
 
 from pydantic import SecretStr, field_validator
 
-from robot_controller.config.base import FilePath, Port, Section, read_text_file
-from robot_controller.errors import UsageError
+from robot_controller.config.base import FilePath, Port, Section, read_secret
 
 
 class RobotSettings(Section):
@@ -41,10 +40,4 @@ class RobotSettings(Section):
         return host
 
     def read_key(self) -> str | None:
-        if self.key is not None and (key := self.key.get_secret_value()):
-            return key
-        if self.key_file is None:
-            return None
-        if not (key := read_text_file(self.key_file).strip()):
-            raise UsageError(f"{self.key_file} is empty. Put the robot's Realtime API key in it.")
-        return key
+        return read_secret(self.key, self.key_file, "the robot's Realtime API key")

@@ -2,15 +2,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr
 
-from robot_controller.config.base import (
-    FilePath,
-    FromFolder,
-    LanguageTag,
-    Section,
-    read_text_file,
-)
-from robot_controller.config.model import server_url
-from robot_controller.errors import UsageError
+from robot_controller.config.base import FilePath, FromFolder, LanguageTag, Section
+from robot_controller.config.model import read_key, server_url
 
 VoiceName = Annotated[str, FromFolder(lambda name, folder: name.endswith(".onnx"))]
 
@@ -67,11 +60,4 @@ class VoiceSettings(Section):
         return None if self.engine != "robot" and name == self.name else name
 
     def read_key(self) -> str | None:
-        key = self.api_key.get_secret_value().strip() if self.api_key else ""
-        if not key and self.api_key_file and not (key := read_text_file(self.api_key_file).strip()):
-            raise UsageError(f"{self.api_key_file} is empty. Put the speech server's key in it.")
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(
-                "The speech server's key has characters that no key has. Copy it again."
-            )
-        return key or None
+        return read_key(self.api_key, self.api_key_file, "[voice] api_key")

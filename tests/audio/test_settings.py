@@ -18,7 +18,7 @@ SERVER = {"engine": "server", "base_url": "http://127.0.0.1:1/v1"}
         (SERVER | {"base_url": "127.0.0.1:8880"}, "should be a URL"),
         (SERVER | {"base_url": "http://127.0.0.1:99999"}, "should be a URL"),
         (SERVER | {"base_url": "http://127.0.0.1:1/v1/audio/speech"}, "should end before"),
-        (SERVER | {"api_key": "“key”"}, "Copy it again"),
+        (SERVER | {"api_key": "“key”"}, "api_key should hold the key alone"),
         ({"engine": "piper", "name": "Amy"}, "no Piper voice"),
         ({"engine": "piper", "names": {"sv": "mine.onnx"}}, "needs the file"),
         ({"engine": "piper", "language": "tlh"}, "no usual voice for tlh"),

@@ -16,8 +16,8 @@ from robot_controller.config.robot import RobotSettings
 from robot_controller.errors import ControllerError, UsageError
 from robot_controller.events import EventBus
 from robot_controller.robots.base import Connected, Disconnected, PeopleSeen, Setup
+from robot_controller.robots.connecting import open_connection
 from robot_controller.robots.furhat import Furhat
-from robot_controller.robots.furhat.apis import open_connection
 from robot_controller.robots.furhat.connection import Patience, Unreachable
 from robot_controller.robots.furhat.remote.link import RemoteLink
 from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Visitor
@@ -199,6 +199,14 @@ async def test_a_key_refused_later_is_retried_from_its_file(tmp_path):
         await until(lambda: any("refused the key" in fault for fault in rig.faults))
         key_file.write_text("secret")
         await rig.connected(2)
+
+
+async def test_a_key_that_was_pasted_with_space_around_it_works():
+    async with (
+        SimulatedFurhat(key="secret") as simulated,
+        attached(simulated, "realtime", key=" secret\r\n") as rig,
+    ):
+        await rig.connected()
 
 
 @pytest.mark.parametrize("content", [None, " \n"])

@@ -8,7 +8,7 @@ from robot_controller.concurrency import BackOff, now
 from robot_controller.config.robot import RobotSettings
 from robot_controller.errors import ControllerError
 from robot_controller.events import EventBus
-from robot_controller.robots.furhat.apis import API_NAMES, cannot_reach, open_connection
+from robot_controller.robots import connecting  # as a module, since it imports this package
 from robot_controller.robots.furhat.connection import (
     Api,
     Connection,
@@ -25,7 +25,7 @@ class Reconnection:
 
     def __init__(self, settings: RobotSettings, bus: EventBus, patience: Patience) -> None:
         self._settings, self._bus, self._patience = settings, bus, patience
-        self._apis = tuple(api for api in API_NAMES if settings.api in (api, "auto"))
+        self._apis = tuple(api for api in connecting.API_NAMES if settings.api in (api, "auto"))
         self._last_api: Api | None = None
         self._told: set[str] = set()
         """What has been said of the present outage."""
@@ -51,9 +51,12 @@ class Reconnection:
                 await back_off.pause()
             first_attempt = False
 
+    def describe(self, api: Api) -> str:
+        return f"{connecting.API_NAMES[api]} at {self._settings.host}"
+
     async def answers(self, api: Api) -> bool:
         with contextlib.suppress(ControllerError):
-            async with open_connection(self._settings, api, self._patience):
+            async with connecting.open_connection(self._settings, api, self._patience):
                 return True
         return False
 
@@ -67,7 +70,7 @@ class Reconnection:
 
         async def attempt(api: Api) -> Connection | None:
             try:
-                opening = open_connection(self._settings, api, self._patience)
+                opening = connecting.open_connection(self._settings, api, self._patience)
                 return await stack.enter_async_context(opening)
             except ControllerError as error:
                 if self._is_fatal(error):
@@ -90,7 +93,7 @@ class Reconnection:
         if isinstance(problem, Unreachable):
             reason = problem.reason
             is_usual = reason is None or isinstance(reason, ConnectionError | TimeoutError)
-            problem = cannot_reach(self._settings, self._apis, reason)
+            problem = connecting.cannot_reach(self._settings, self._apis, reason)
             if self._told and (is_usual or str(problem) in self._told):
                 return
             self._told.add(str(problem))

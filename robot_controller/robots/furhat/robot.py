@@ -23,7 +23,6 @@ from robot_controller.robots.base import (
     Transcript,
     VoiceHeard,
 )
-from robot_controller.robots.furhat.apis import API_NAMES
 from robot_controller.robots.furhat.appearance import Appearance
 from robot_controller.robots.furhat.connection import Connection, Faculty, Patience
 from robot_controller.robots.furhat.reconnection import Reconnection
@@ -249,8 +248,8 @@ class Furhat(Robot):
         if self._failing:
             self._bus.report("robot", False, _TROUBLES[min(self._failing)])
         elif self._session is not None:
-            api = API_NAMES[self._session.connection.api]
-            self._bus.report("robot", True, f"{api} at {self._settings.host}")
+            api = self._session.connection.api
+            self._bus.report("robot", True, self._reconnection.describe(api))
 
     def _notify(self, text: str) -> None:
         if text not in self._notices:
