@@ -230,9 +230,7 @@ class ModelSettings(Section):
 
 class BudgetSettings(Section):
     """Caps on the tokens sent to and received from model servers. A cached one counts a tenth.
-
-    A speech server under `[voice]` is not counted.
-    """
+    A speech server under `[voice]` is not counted."""
 
     tokens_per_hour: Count = 6_000_000
     """In any 60 minutes."""

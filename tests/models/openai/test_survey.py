@@ -81,6 +81,13 @@ async def test_a_server_that_does_not_tell_whether_it_sees_is_shown_a_picture(se
         assert ["cannot see" in text for text in notices(events)] == [True] * (not sees)
 
 
+async def test_reasoning_that_leaks_in_the_test_of_sight_never_reaches_a_visitor(server):
+    server.sight = lambda body: "They want a colour. " * 20 + "</think> Yellow."
+    server.reply = lambda call: "They greet me. </think> Hi!"
+    async with supervised(server.url) as (model, _, _):
+        assert ((await ask(model))[0], model.capacity().pictures) == (" Hi!", None)
+
+
 @pytest.mark.parametrize("provider", ["azure", "gemini", "llama-server"])
 async def test_no_picture_is_spent_on_a_server_whose_sight_is_known(server, provider):
     server.pages, server.sight = llama_server(True), (shown := []).append
