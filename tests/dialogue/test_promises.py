@@ -12,6 +12,7 @@ from robot_controller.cli import app
 from robot_controller.simulator.furhat import SimulatedFurhat
 from tests.support.rehearsal import virtual_time
 from tests.support.sounding import over_sockets
+from tests.support.speech_server import speech_server
 from tests.support.untidy import Session, marks, owners
 
 SEEDS = int(os.environ.get("SEEDS", "60"))
@@ -28,6 +29,17 @@ async def test_the_promises_hold(seed):
 async def test_they_hold_over_the_realtime_apis_socket(seed):
     async with SimulatedFurhat(seed=seed, remote_port=None, feed_port=None) as simulated:
         await check(Session(seed, simulated), lives=1)
+
+
+@pytest.mark.looptime(noop_cycles=2)
+@pytest.mark.parametrize("seed", range(0, SEEDS // 5, 2))
+async def test_they_hold_with_a_voice_of_our_own(seed):
+    async with (
+        SimulatedFurhat(seed=seed, remote_port=None, feed_port=None) as simulated,
+        speech_server() as server,
+    ):
+        voice = {"engine": "server", "base_url": server.url}
+        await check(Session(seed + 1000, simulated, voice=voice), lives=1)
 
 
 @over_sockets

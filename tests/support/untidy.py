@@ -4,21 +4,28 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import math
 import random
 import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from robot_controller.audio.voices import OwnVoices
 from robot_controller.concurrency import now
+from robot_controller.config.settings import Settings
 from robot_controller.errors import CommandError
 from robot_controller.events import EventBus
 from robot_controller.models.base import ModelError, ToolCall
 from robot_controller.robots.base import Transcript, VoiceHeard
 from robot_controller.robots.furhat import Furhat
+from robot_controller.simulator.actions import STREAMED
 from robot_controller.simulator.furhat import Visitor
+from robot_controller.tools import tool
 from tests.support.rehearsal import RECOGNITION, ScriptedModel, ScriptedRobot, rehearsal
+from tests.support.running import running
 from tests.support.sounding import SoundingRobot, speech_rehearsal
+from tests.support.speech_server import tone
 
 _MARK = re.compile(r"\bv(\d+)[a-z]\d+\b")
 
@@ -102,14 +109,28 @@ class HonestSoundingRobot(HonestRobot, SoundingRobot):
 class WiredRobot(Furhat):
     """The real back end, over its sockets to the simulator, with a `HonestRobot`'s handles."""
 
-    def __init__(self, simulated, api):
-        super().__init__(simulated.settings(api), EventBus())
+    def __init__(self, simulated, api, voice):
+        voices = OwnVoices(Settings(voice=voice), bus := EventBus())
+        super().__init__(simulated.settings(api), bus, voices=voices)
         self._simulated = simulated
         self._since = len(simulated.actions)
         self._unrecognised = {}
         self._power = None
         self.connected, self.hearing = True, False
         self.handed, self.gestures = [], []
+        self._played = []
+
+    async def run(self):
+        async def note_streams(actions):
+            async for action in actions:
+                if action.kind == "sound_started" and action.text == STREAMED:
+                    self._played.append(bytearray())
+                elif action.kind == "audio":
+                    self._played[-1] += action.pcm
+
+        with self._simulated.subscribe() as actions:
+            async with running(note_streams(actions)):
+                await super().run()
 
     @property
     def listening(self):
@@ -133,7 +154,16 @@ class WiredRobot(Furhat):
         if kind == "gesture":
             return self.gestures
         kind = {"sound": "sound_started", "said": "sound_ended"}[kind]
-        return [each.text for each in self._simulated.actions[self._since :] if each.kind == kind]
+        texts = [each.text for each in self._simulated.actions[self._since :] if each.kind == kind]
+        played = self._words_played(whole=kind == "sound_started")
+        return [next(played) if text == STREAMED else text for text in texts]
+
+    def _words_played(self, whole):
+        """For each stream, the text whose tone it was, or as much of that as came out."""
+        texts = (text for text, _ in self.handed)
+        for pcm in self._played:
+            words = next(text for text in texts if tone(text).startswith(pcm)).split()
+            yield " ".join(words if whole else words[: math.ceil(len(pcm) / len(tone("word")))])
 
     def see_people(self, **people):
         self._simulated.set_people(*(Visitor(id, distance) for id, distance in people.items()))
@@ -169,11 +199,11 @@ class Run:
 
 
 class Session:
-    def __init__(self, seed, simulated=None, speech=None):
+    def __init__(self, seed, simulated=None, speech=None, voice=None):
         """Even seeds have the Realtime API, and odd ones the Remote API.
 
         `speech` puts the model behind a Realtime server, which takes sound as an "item" or through
-        its own "detector".
+        its own "detector". `voice` holds the settings of a voice of our own.
         """
         self._speech = speech
         self._rehearsal = rehearsal
@@ -187,20 +217,22 @@ class Session:
             "turns": {"interruptions": chance.random() < 0.3},
             "wizard": {"mode": chance.choice(["automatic"] * 3 + ["approve", "manual"])},
             "study": {"require_consent": chance.random() < 0.3},
+            "voice": voice or {},
             "visits": {"remarks": chance.random() < 0.3},
         }
         if chance.random() < 0.4:
             self.settings["study"] |= {"opening": "Welcome.", "closing": "Thank you."}
-        if chance.random() < 0.3:
+        if chance.random() < 0.45:
             self.settings["phases"] = [
                 {"name": "chat", "say": "Shall we begin?", "turns": 2},
-                {"name": "wizard", "wizard": {"mode": "approve"}, "turns": 2},
+                {"name": "wizard", "wizard": {"mode": "approve"}, "until": "they agree"},
+                {"name": "interview", "questions": ["Why?", "How?"], "follow_ups": 1},
                 {"name": "rest"},
             ]
         self.visitor = 0
         self.recognised = {}
         """By participant, the words that the robot recognised as theirs during their visit."""
-        self.chosen = {"Welcome.", "Thank you.", "Shall we begin?"}
+        self.chosen = {"Welcome.", "Thank you.", "Shall we begin?", "Why?", "How?"}
         self.bookings = []
         self.runs = []
         self.story = []
@@ -208,12 +240,13 @@ class Session:
         self._speaking = set()
         self._model_is_ill = False
         self._named_at = 0
+        self._books_next, self._in_front = False, None
 
     async def play(self, lives):
         """Each life but the last ends in a kill, after which only the disk is left."""
         for life in range(lives):
             model = ScriptedModel(self._reply)
-            robot, tools = self._robot(), [self._tool()]
+            robot, tools = self._robot(), self._tools()
             async with self._rehearsal(model, robot, tools, **self.settings) as scene:
                 self.scene = scene
                 self.runs.append(Run(scene))
@@ -244,16 +277,24 @@ class Session:
             return HonestSoundingRobot(self.realtime)
         if self._simulated is None:
             return HonestRobot(self.realtime)
-        return WiredRobot(self._simulated, "realtime" if self.realtime else "remote")
+        return WiredRobot(
+            self._simulated, "realtime" if self.realtime else "remote", self.settings["voice"]
+        )
 
-    def _tool(self):
+    def _tools(self):
         async def book(ticket: str) -> str:
             """Book a tour."""
             self.bookings.append((ticket, self.scene.status))
             await asyncio.sleep(self.random.choice([0, 3]))
             return "Booked."
 
-        return book
+        async def look_up() -> str:
+            """Look up the visitor's ticket."""
+            ticket = self._mark("f")
+            await asyncio.sleep(self.random.choice([0, 3]))
+            return ticket
+
+        return [book, tool(read_only=True)(look_up)]
 
     async def _reply(self, call):
         if self._model_is_ill:
@@ -261,9 +302,12 @@ class Session:
             if self.random.random() < 0.5:
                 return [ModelError(self.random.choice(["unavailable", "refused"]), "It is ill.")]
         number = next(self._numbers)
-        if self.random.random() < 0.1 and not call.request.rounds:
-            return [ToolCall("1", "book", f'{{"ticket": "t{number}"}}')]
-        return f"Reply r{number}. Shall s{number}?"
+        if (self._books_next or self.random.random() < 0.15) and not call.request.rounds:
+            self._books_next &= call.request.draft and self.random.random() < 0.9
+            booking = ToolCall("1", "book", f'{{"ticket": "t{number}"}}')
+            return [self.random.choice([booking, booking, ToolCall("1", "look_up", "{}")])]
+        wish = self.random.choice([""] * 6 + ["[Next] ", "[Next] ", "[Goodbye] "])
+        return f"{wish}Reply r{number}. Shall s{number}?"
 
     def _mark(self, kind):
         return f"v{self.visitor}{kind}{next(self._numbers)}"
@@ -283,6 +327,7 @@ class Session:
             self._speak: 10, self._cough: 1, self._type: 1, self._next_participant: 3,
             self._consent: 3, self._next_stranger: 1, self._operate: 6, self._wizard: 4,
             self._instruct: 2, self._fault: 1, self._show: 2, self._show_much: 1, self._cut_in: 4,
+            self._companion: 1, self._move_during_a_tool: 1,
         }  # fmt: skip
         await chance.choices(list(steps), steps.values())[0]()
         await asyncio.sleep(chance.choice([0, 0.01, 0.3, 0.7, 1.2, 2, 4, 9]))
@@ -316,6 +361,23 @@ class Session:
         await asyncio.sleep(self.random.uniform(0.5, 3.5))
         await self.random.choice([self._next_participant, self._operate, self._wizard])()
 
+    async def _move_during_a_tool(self):
+        """The operator changes phase as a reply's tool waits for leave, or runs."""
+        self._books_next = True
+        await self._speak(3)
+        await asyncio.sleep(self.random.uniform(1, 4))
+        for command in self.random.sample(["approve", self.random.choice(["next", "back"])], 2):
+            await self.send(command)
+            await asyncio.sleep(self.random.choice([0, 0.3]))
+
+    async def _companion(self):
+        """Someone comes to stand beside the visitor, or leaves them again."""
+        if name := self._in_front:
+            beside = {f"friend{name}": 1.1} if self.random.random() < 0.7 else {}
+            self.scene.sight.clothes |= {each: each for each in beside}
+            self.story.append(f"{now():.2f} companion {beside}")
+            self.scene.robot.see_people(**{name: 1.0}, **beside)
+
     async def _cough(self):
         await self._speak(0)
 
@@ -346,7 +408,7 @@ class Session:
         self.scene.robot.see_people()
         await asyncio.sleep(self.random.uniform(0.5, 4))
         self.visitor += 1
-        name = f"user{self.visitor}"
+        self._in_front = name = f"user{self.visitor}"
         self.scene.sight.clothes[name] = name
         self.scene.robot.see_people(**{name: 1.0})
         await asyncio.sleep(1.5)
@@ -363,6 +425,8 @@ class Session:
                 "mode",
                 "mode",
                 "next",
+                "back",
+                "language",
                 "microphone",
                 "gesture",
                 "speak_now",
@@ -374,6 +438,7 @@ class Session:
                 "microphone": chance.choice(["automatic", "automatic", "open", "closed"])
             },
             "gesture": {"name": "Nod"},
+            "language": {"language": chance.choice(["sv-SE", "en-US"])},
         }.get(command, {})
         declines = command == "end_visit" and self.scene.status.visit is None
         if await self.send(command, **arguments) and declines:
