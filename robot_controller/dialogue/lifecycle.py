@@ -114,11 +114,12 @@ class Lifecycle:
 
     def expect(self, command: NewVisit, now: float) -> None:
         """The operator has named the next visitor, so nobody else may slip in before them."""
+        cut_off = self.cut_off if self.cut_off == command.participant else None
         self.decline()
         self._by_appointment = (
             command.participant is not None or self._settings.study.require_consent
         )
-        self._refuser_is_near, self.cut_off = False, None
+        self._refuser_is_near, self.cut_off = False, cut_off
         self.stage, self.awaited = "expecting", command
         self._last_named = command, now
         self._kept_before = self.instructions.kept
@@ -126,11 +127,11 @@ class Lifecycle:
     def decline(self) -> None:
         """Forget the visitor who was expected, with all that was said of them."""
         if self.stage == "expecting":
-            self.stage, self.awaited = "idle", None
+            self.stage, self.awaited, self.cut_off = "idle", None, None
             self.instructions = self.instructions.for_next_visitor(self._kept_before)
 
     def visit_started(self) -> None:
-        self.stage, self.awaited = "visit", None
+        self.stage, self.awaited, self.cut_off = "visit", None, None
 
     def visit_ended(self, reason: EndReason, *, anonymous: bool, refuser_is_near: bool) -> None:
         self.stage = "idle"

@@ -198,6 +198,22 @@ async def test_a_restart_keeps_the_controls_and_waits_for_the_operator():
         assert scene.status.cut_off is None
 
 
+async def test_a_cut_visit_is_remembered_until_it_is_taken_up_or_given_up():
+    study = {"require_consent": True}
+    async with rehearsal(study=study) as scene:
+        await scene.send("new_visit", participant="P01")
+        await scene.send("consent")
+        await asyncio.sleep(1)
+    for _ in range(2):
+        async with rehearsal(study=study) as scene:
+            assert scene.status.cut_off == "P01"
+            await scene.send("new_visit", participant="P01")
+            await asyncio.sleep(1)
+    async with rehearsal(study=study) as scene:
+        await scene.send("new_visit", participant="P02")
+        assert scene.status.cut_off is None
+
+
 async def test_naming_a_participant_twice_or_with_a_space_starts_one_visit():
     async with rehearsal() as scene:
         await scene.send("new_visit", participant="P01 ")
