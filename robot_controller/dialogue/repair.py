@@ -30,7 +30,7 @@ class Repair:
     def robot_finished(self, turn: Turn, spoken: str, now: float) -> bool:
         """Returns whether it has just asked something."""
         self._asked_again |= bool(spoken) and turn.cue == "reprompt"
-        if spoken and (turn.kind == "operator" or turn.words):
+        if spoken and (turn.kind == "operator" or turn.words) and not turn.is_repeat:
             self.question = None
         asks = turn.stage == "playing" and (is_question(spoken) or turn.asks_protocols_question)
         if asks:

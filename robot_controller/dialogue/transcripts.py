@@ -158,7 +158,7 @@ class Transcripts:
         if self._given:
             return replace(self._stretch(text, True, ended), late=True)
         since = -math.inf if transcript.listening_since is None else transcript.listening_since
-        if max(since, ended - _SLOWEST_WORD * count) < self._cut_at:
+        if max(since, ended - REPORT_DELAY - _SLOWEST_WORD * count) < self._cut_at:
             # It may well be the last visitor's. If it was not, it is asked for again.
             return Stretch("", True, ended, ended, missed=count > 0)
         stretch = self._stretch(text, True, ended)

@@ -88,6 +88,11 @@ class Turn:
         return " ".join(words.text for words in self.words)
 
     @property
+    def is_repeat(self) -> bool:
+        """Whether it answers a request to hear the protocol's question again."""
+        return self.cue == "repeat"
+
+    @property
     def takes_late_words(self) -> bool:
         return self.committed_at is not None and self.kind != "line"
 

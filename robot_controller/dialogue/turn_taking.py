@@ -110,8 +110,9 @@ class TurnTaking:
         if words:
             is_answer = words.wants_answer and (words.began or now) >= self._line_at
             is_answer = is_answer and self._takes_floor(words.text)
-            if is_answer and self._repair.question and self._asks_to_hear_it_again(words.text):
-                self.repeat(self._repair.question, now)
+            question = self._repair.question
+            if is_answer and question and self._asks_to_hear_it_again(words.text):
+                self.offer(Turn("repair", now, question.text, cue="repeat"))
                 is_answer = False
             self._add(words, is_answer)
         last = self._words[-1] if self._words else None
@@ -254,7 +255,8 @@ class TurnTaking:
         """Nobody has the floor: pass over what needs no answer, or start the next turn."""
         rules, turn = self._rules, self._next_in_line
         is_quiet = not self._partial and self._is_due(self._quiet_at, now)
-        if (self._words and not any(words.wants_answer for words in self._words)) or (
+        is_wanted = any(each.wants_answer for each in self._words) or (turn and turn.is_repeat)
+        if (self._words and not is_wanted) or (
             self._left_to_wizard and (self._closed or rules.paused or rules.mode != "manual")
         ):
             self._pass_over(now)
@@ -286,7 +288,7 @@ class TurnTaking:
         if rules.stranger_speaking:
             return False
         if turn.optional:
-            return is_quiet and not self._words
+            return is_quiet and (turn.is_repeat or not self._words)
         if not is_quiet:
             return self._is_due(max(turn.asked_at, self._robot_finished_at) + LINE_PATIENCE, now)
         if self._words:

@@ -226,7 +226,22 @@ async def test_asking_to_hear_a_question_again_is_no_answer_to_it(after, times):
         await scene.send("new_visit", participant="P1")
         await asyncio.sleep(after)
         await answer(furhat, scene, "Could you repeat that")
+        assert scene.status.question == QUESTIONS[0]
     assert furhat.said == [QUESTIONS[0]] * times
+    last = scene.turns[-1]
+    assert (last.kind, last.heard, last.spoken) == ("repair", "Could you repeat that", QUESTIONS[0])
+    assert {turn.outcome for turn in scene.turns} == {"spoken"}
+
+
+async def test_an_answer_straight_after_asking_to_hear_the_question_again_is_taken():
+    async with wired(phases=INTERVIEW, turns={"min_gap": 2}) as (furhat, scene):
+        await scene.send("new_visit", participant="P1")
+        await scene.settle()
+        await furhat.speak("Could you repeat that")
+        await asyncio.sleep(1)
+        await furhat.speak(ANSWERS[0])
+        await scene.settle()
+    assert furhat.said == [QUESTIONS[0], THANKS, QUESTIONS[1]]
 
 
 async def test_a_model_that_speaks_unasked_is_not_told_that_a_line_follows():

@@ -19,7 +19,9 @@ SEEDS = int(os.environ.get("SEEDS", "60"))
 
 
 @virtual_time
-@pytest.mark.parametrize("seed", sorted({*range(SEEDS), 1382, 2955, 4082}))  # these once failed
+@pytest.mark.parametrize(
+    "seed", sorted({*range(SEEDS), 319, 1382, 2955, 4082})
+)  # these once failed
 async def test_the_promises_hold(seed):
     await check(Session(seed), lives=2 if seed % 4 >= 2 else 1)
 

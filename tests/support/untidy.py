@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import itertools
-import math
 import random
 import re
 import shutil
@@ -118,15 +117,15 @@ class WiredRobot(Furhat):
         self._power = None
         self.connected, self.hearing = True, False
         self.handed, self.gestures = [], []
-        self._played = []
+        self._saying, self._played = [], []
 
     async def run(self):
         async def note_streams(actions):
             async for action in actions:
                 if action.kind == "sound_started" and action.text == STREAMED:
-                    self._played.append(bytearray())
+                    self._played.append((list(self._saying), bytearray()))
                 elif action.kind == "audio":
-                    self._played[-1] += action.pcm
+                    self._played[-1][1].extend(action.pcm)
 
         with self._simulated.subscribe() as actions:
             async with running(note_streams(actions)):
@@ -144,7 +143,11 @@ class WiredRobot(Furhat):
 
     async def say(self, text):
         self.handed.append((text, self.status()))
-        return await super().say(text)
+        self._saying.append(text)
+        try:
+            return await super().say(text)
+        finally:
+            self._saying.remove(text)
 
     def gesture(self, name):
         self.gestures.append(name)
@@ -159,11 +162,10 @@ class WiredRobot(Furhat):
         return [next(played) if text == STREAMED else text for text in texts]
 
     def _words_played(self, whole):
-        """For each stream, the text whose tone it was, or as much of that as came out."""
-        texts = (text for text, _ in self.handed)
-        for pcm in self._played:
+        """For each stream, the text whose tone it was, or as many words as were begun."""
+        for texts, pcm in self._played:
             words = next(text for text in texts if tone(text).startswith(pcm)).split()
-            yield " ".join(words if whole else words[: math.ceil(len(pcm) / len(tone("word")))])
+            yield " ".join(words if whole else words[: len(pcm) // len(tone("word")) + 1])
 
     def see_people(self, **people):
         self._simulated.set_people(*(Visitor(id, distance) for id, distance in people.items()))
@@ -339,7 +341,7 @@ class Session:
         self.story.append(f"{now():.2f} speak {words}")
         visitor = self.visitor
         # The robot cannot tell such words from the last visitor's, and asks again.
-        in_doubt = now() - self._named_at < (0.06 if self.realtime else 0.3 * count)
+        in_doubt = now() - self._named_at < (0.06 if self.realtime else 0.3 * count + 0.2)
 
         def on_recognised(word):
             status = self.scene.status
