@@ -5,6 +5,7 @@ import os
 import pkgutil
 import re
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -79,6 +80,8 @@ def _why_unknown(data: bytes, kinds: Sequence[str]) -> str:
         return "it is in an old Office format. Save it as .docx, .pptx or PDF."
     if data.startswith(b"PK\x03\x04") and b"PK\x05\x06" not in data[-66_000:]:
         return "it is truncated. Copy or save it again."
+    if data.startswith(b"PK\x03\x04") and b"xl/workbook" in data:
+        return "it is an Excel workbook. Save it as CSV UTF-8 or PDF."
     return f"it is binary data of an unknown kind. These can be read: {', '.join(kinds)}."
 
 
@@ -108,14 +111,14 @@ def _small_version(pages: Sequence[Page]) -> Picture | None:
 
 
 def _tidy(parts: Iterable[Part]) -> list[Part]:
-    """Joins neighbouring text, and drops control characters and spare white space."""
+    """Joins neighbouring text and accents, and drops control characters and spare white space."""
     tidied: list[Part] = []
     for is_text, group in groupby(parts, lambda part: isinstance(part, str)):
         if not is_text:
             tidied += group
             continue
         lines = (line.rstrip() for line in "".join(map(str, group)).splitlines())
-        text = _INVISIBLE.sub("", "\n".join(lines))
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", "\n".join(lines)))
         if text := re.sub("\n{3,}", "\n\n", text).strip("\n"):
             tidied.append(text)
     return tidied

@@ -3,10 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import chain
 
 from robot_controller.attachments.base import Document, Excerpt, Match, Page
-from robot_controller.attachments.index import stem_of
+from robot_controller.attachments.index import first_place
 from robot_controller.content import Part, estimate_tokens, pictures_in
 
 _QUERY_CHARACTERS = 600
@@ -148,9 +147,7 @@ def _passage(text: str, offsets: Sequence[int], terms: Sequence[str], tokens: in
     size = 4 * tokens - 2 * len(_CUT.encode())
     if size <= 0:
         return []
-    lowered = text.lower()
-    places = chain(offsets, (lowered.find(stem_of(term)) for term in terms[:10]))
-    found = next((place for place in places if place >= 0), 0)
+    found = offsets[0] if offsets else first_place(terms[:10], text)
     encoded = text.encode(errors="replace")
     middle = len(text[:found].encode(errors="replace"))
     start = max(0, min(middle - size // 3, len(encoded) - size))

@@ -78,8 +78,26 @@ class Index:
         return int(found.fetchone()[0])
 
 
-def stem_of(term: str) -> str:
-    return term.removesuffix("s")[:_STEM_LETTERS]
+def first_place(terms: Sequence[str], text: str) -> int:
+    """Where the text has the first of the terms that it has at all, or 0."""
+    text = _folded(text)
+    for term in map(_folded, terms):
+        stem = regex.escape(term.removesuffix("s")[:_STEM_LETTERS])
+        # The number 12 is not in 4012, nor "art" in "start".
+        start = "" if _UNSPACED.match(term) else "(?<![a-z0-9])"
+        if found := regex.search(start + (rf"{term}(?!\d)" if term.isdigit() else stem), text):
+            return found.start()
+    return 0
+
+
+def _folded(text: str) -> str:
+    """Without case and accents, as in the index, and with each letter still in its place."""
+    plain = {
+        ord(letter): unicodedata.normalize("NFKD", letter).lower()[0]
+        for letter in set(text)
+        if not _UNSPACED.match(letter)
+    }
+    return text.translate(plain)
 
 
 def _query(term: str) -> str:

@@ -49,9 +49,8 @@ class LocalEmbedder:
             return answer
         try:
             worker = self._worker = self._worker or Worker(f"{__name__}:vectors_or_cause")
-            async with asyncio.timeout(
-                _BATCH_SECONDS if worker.has_answered else _DOWNLOAD_SECONDS
-            ):
+            seconds = _BATCH_SECONDS if worker.has_answered else _DOWNLOAD_SECONDS
+            async with asyncio.timeout(seconds):
                 answer = await worker.call(self._name, list(texts))
         except TimeoutError:
             answer = "it does not answer"

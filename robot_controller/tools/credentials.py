@@ -1,13 +1,15 @@
 """The headers that a tool's server wants, and the secrets that must not come back from it."""
 
+import json
 import re
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
 from robot_controller.config.base import read_text_file
 from robot_controller.config.tools import ToolSettings
 from robot_controller.errors import UsageError
 
 _SECRET_NAME = re.compile(r"key|token|secret|passw|auth|cookie|signature", re.IGNORECASE)
+_SCHEME = re.compile(r"^[A-Za-z-]+ +")  # such as Bearer, Token or Basic
 _SHORTEST_SECRET = 6
 """Striking a shorter one would garble results that hold it by chance."""
 
@@ -28,13 +30,21 @@ def headers_of(name: str, settings: ToolSettings) -> dict[str, str]:
 
 
 def secrets_of(settings: ToolSettings, headers: dict[str, str]) -> tuple[str, ...]:
+    """Each in every form in which a server may echo it, the longest first."""
     url = urlsplit(settings.post or settings.get or settings.url or "")
     named = [
-        *((name, value.removeprefix("Bearer ")) for name, value in headers.items()),
+        *((name, _SCHEME.sub("", value)) for name, value in headers.items()),
         *((name, value.get_secret_value()) for name, value in settings.env.items()),
         *parse_qsl(url.query),
-        ("password", url.password or ""),
+        ("password", unquote(url.password or "")),
         *(("token", step) for step in re.findall(r"[\w-]{24,}", url.path)),  # as a webhook's
     ]
     secrets = (value for name, value in named if _SECRET_NAME.search(name))
-    return tuple(secret for secret in secrets if len(secret) >= _SHORTEST_SECRET)
+    forms = {form for each in secrets if len(each) >= _SHORTEST_SECRET for form in _forms(each)}
+    return tuple(sorted(forms, key=len, reverse=True))
+
+
+def _forms(secret: str) -> tuple[str, ...]:
+    """As it is, in an address, and in JSON, where some servers escape slashes too."""
+    in_json = json.dumps(secret)[1:-1]
+    return secret, quote(secret), quote_plus(secret), in_json, in_json.replace("/", "\\/")

@@ -112,3 +112,18 @@ def test_budgets_hold_and_whole_is_true(pages, query, tokens, pictures):
     assert len(pictures_in(shown.parts)) <= pictures
     assert list(shown.pages) == sorted(set(shown.pages))
     assert shown.whole == (shown.parts == excerpt(document, "", tokens=10**6, pictures=99).parts)
+
+
+@pytest.mark.parametrize(
+    ("query", "line"),
+    [
+        ("Where is Zoe Muller?", "Zoë Müller is in the attic."),
+        ("Where is the café?", "The CAFE is in the attic."),
+        ("What is in 12?", "Number 12 is the attic."),
+        ("Is there any art?", "Art is in the attic."),
+        ("企鹅", "B2企鹅生活在南极。"),
+    ],
+)
+def test_an_overlong_page_is_cut_where_the_index_found_the_words(query, line):
+    text = f"Start at İzmir 4012 or 120. {FILLER * 5}{line} {FILLER * 5}"
+    assert line in excerpt(document_of([text]), query, tokens=60, pictures=0).parts[0]

@@ -129,3 +129,10 @@ async def test_bad_settings_are_named(keys, words):
         async with toolbox(book=BOOK | keys):
             pass
     assert "PRIVATE" not in str(raised.value)
+
+
+@pytest.mark.parametrize("echo", ["PRIVATE/a+b=", "PRIVATE%2Fa%2Bb%3D", "PRIVATE\\/a+b="])
+async def test_a_key_is_struck_in_whatever_form_it_comes_back(echo):
+    headers = {"Authorization": "Token PRIVATE/a+b="}
+    async with booking(lambda _: web.Response(text=f"Used {echo}"), headers=headers) as (call, _):
+        assert (await call("book", day="Friday")).text == "Used (secret)"

@@ -18,6 +18,10 @@ from robot_controller.content import Part
 _MOST_MEMBERS = 20_000
 _RELATIONSHIP = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
 _UNSEEN = {"Fallback", "del", "moveFrom", "tabs", "tabLst", "rPr", "extLst"}
+_SHAPE_PROPERTIES = {
+    **dict.fromkeys(["sp", "pic", "grpSp", "graphicFrame"], "*/{*}cNvPr"),
+    **dict.fromkeys(["inline", "anchor"], "{*}docPr"),
+}
 _MARKS = {"tab": "\t", "cr": "\n", "noBreakHyphen": "-"}
 _PAGE_BREAKS = {"lastRenderedPageBreak", "pageBreakBefore"}
 
@@ -49,7 +53,7 @@ def content_of(element: Any, part: Any) -> Iterator[Part]:
     """The text and pictures within an element of a package's part, in order."""
     for child in element.iterchildren("{*}*"):
         name = child.tag.rpartition("}")[2]
-        if name in _UNSEEN or child.find(f"{WORD}rPr/{WORD}vanish") is not None:
+        if name in _UNSEEN or is_hidden(child):
             continue
         if name == "t":
             yield _as_set(child.text or "", element)
@@ -59,7 +63,7 @@ def content_of(element: Any, part: Any) -> Iterator[Part]:
             yield from _paragraph(child, part)
         elif name in _MARKS:
             yield _MARKS[name]
-        elif name in _PAGE_BREAKS and child.get(f"{WORD}val") not in ("0", "false"):
+        elif name in _PAGE_BREAKS and _is_on(child):
             yield PAGE_BREAK
         elif name == "br":
             yield PAGE_BREAK if child.get(f"{WORD}type") == "page" else "\n"
@@ -73,6 +77,17 @@ def content_of(element: Any, part: Any) -> Iterator[Part]:
             yield from content_of(xml_of(diagram), diagram)
         else:
             yield from content_of(child, part)
+
+
+def _is_on(switch: Any) -> bool:
+    return switch is not None and switch.get(f"{WORD}val") not in ("0", "false", "off")
+
+
+def is_hidden(element: Any) -> bool:
+    """Word's hidden text, or a shape that is hidden in the selection pane."""
+    if path := _SHAPE_PROPERTIES.get(element.tag.rpartition("}")[2]):
+        return any(each.get("hidden") in ("1", "true") for each in element.iterfind(path))
+    return _is_on(element.find(f"{WORD}rPr/{WORD}vanish"))
 
 
 def _as_set(text: str, run: Any) -> str:

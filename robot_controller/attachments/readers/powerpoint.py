@@ -21,7 +21,8 @@ def _read(data: bytes) -> Iterator[list[Part]]:
     slides = main.presentation.slides
     limits.check_pages(len(slides))
     for slide in slides:
-        yield list(_slide(slide))
+        # A hidden slide keeps its number, so that the others keep theirs.
+        yield [] if slide.element.get("show") in ("0", "false") else list(_slide(slide))
 
 
 def _slide(slide: Any) -> Iterator[Part]:
@@ -42,7 +43,8 @@ def _slide(slide: Any) -> Iterator[Part]:
 def _in_reading_order(shapes: Any, title: Any = None) -> Iterator[Any]:
     """The title, then row by row from the left. The file has them in order of stacking."""
     rows: list[list[Any]] = []
-    for shape in sorted(shapes, key=lambda shape: shape.top or 0):
+    shown = [shape for shape in shapes if not office.is_hidden(shape.element)]
+    for shape in sorted(shown, key=lambda shape: shape.top or 0):
         if shape == title:
             yield shape
         elif rows and (shape.top or 0) - (rows[-1][0].top or 0) < _SAME_ROW:

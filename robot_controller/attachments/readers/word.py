@@ -22,7 +22,7 @@ def _read(data: bytes) -> Iterator[list[Part]]:
     )
     WordNumbering(numbering, styles).label(body)
     if styles is not None:
-        _apply_raising_styles(body, styles)
+        _apply_styles(body, styles)
 
     def parts() -> Iterator[Part]:
         yield from _margins(main, "header")
@@ -34,16 +34,22 @@ def _read(data: bytes) -> Iterator[list[Part]]:
     return paginate(parts(), math.inf) if laid_out else paginate(parts())
 
 
-def _apply_raising_styles(body: Any, styles: Any) -> None:
-    """Copies a character style's superscript or subscript onto the runs that use it."""
-    places = {
-        style.get(f"{WORD}styleId"): place
+def _apply_styles(body: Any, styles: Any) -> None:
+    """Copies onto each run whether its style, or its paragraph's, raises, lowers or hides it."""
+    effects = {
+        style.get(f"{WORD}styleId"): [
+            effect
+            for name in ("vertAlign", "vanish")
+            for effect in style.iterfind(f"{WORD}rPr/{WORD}{name}")
+        ]
         for style in styles.iterfind(f"{WORD}style")
-        for place in style.iterfind(f"{WORD}rPr/{WORD}vertAlign")
     }
-    for use in list(body.iter(f"{WORD}rStyle")):
-        if (place := places.get(use.get(f"{WORD}val"))) is not None:
-            use.getparent().append(copy.copy(place))
+    # The first setting counts: the run's own, then its style's, then its paragraph's.
+    for use in list(body.iter(f"{WORD}rStyle", f"{WORD}pStyle"))[::-1]:
+        owner = use.getparent().getparent()
+        for effect in effects.get(use.get(f"{WORD}val"), ()):
+            for run in owner.iter(f"{WORD}r"):
+                run.get_or_add_rPr().append(copy.copy(effect))
 
 
 def _margins(main: Any, *kinds: str) -> Iterator[Part]:

@@ -197,3 +197,34 @@ def test_a_slide_counts_its_lists():
         if scheme:
             paragraph._pPr.append(parse_xml(f"<a:buAutoNum {nsdecls('a')} {scheme}/>"))
     assert outline(read_here(saved(deck))) == [["3. Mix\na) well\n\n4. Bake\nThen\n3. Eat"]]
+
+
+def test_a_word_table_names_its_columns_on_every_page():
+    document = docx.Document()
+    fill(table := document.add_table(2, 2))
+    table.cell(1, 0).paragraphs[0].paragraph_format.page_break_before = True
+    assert outline(read_here(saved(document)))[1] == ["[Top row: Item | Price]\nTea | 3"]
+
+
+def test_a_style_hides_text_unless_the_text_overrides_it():
+    document = docx.Document()
+    document.styles.add_style("Aside", WD_STYLE_TYPE.CHARACTER).font.hidden = True
+    document.styles.add_style("Answer", WD_STYLE_TYPE.PARAGRAPH).font.hidden = True
+    document.add_paragraph("Question").add_run(" aside", "Aside")
+    document.add_paragraph("answer", "Answer").add_run("Shown").font.hidden = False
+    document.add_picture(io.BytesIO(swatch()))
+    next(document.element.iter("{*}docPr")).set("hidden", "1")
+    assert outline(read_here(saved(document))) == [["Question\nShown"]]
+
+
+def test_hidden_slides_and_shapes_stay_hidden():
+    deck, hidden = new_slide()
+    hidden.shapes.title.text = "Salaries"
+    hidden.element.set("show", "0")
+    slide = deck.slides.add_slide(deck.slide_layouts[5])
+    slide.shapes.title.text = "Welcome"
+    box, group = slide.shapes.add_textbox(*place(1, 3)), slide.shapes.add_group_shape()
+    box.text = group.shapes.add_textbox(*place(1, 5)).text = "Draft"
+    for shape in (box, group):
+        next(shape.element.iter("{*}cNvPr")).set("hidden", "1")
+    assert outline(read_here(saved(deck))) == [[], ["Welcome"]]
