@@ -126,12 +126,12 @@ class Player:
 
     async def _command(self, line: str) -> bool:
         robot = self._robot
-        name, *arguments = line.split()
-        if name.lower() not in ("/now", "/wait"):
+        name, *arguments = line.lower().split()
+        if name not in ("/now", "/wait"):
             await self._await_answer()
-        match name.lower(), arguments:
+        match name, arguments:
             case "/now", [_, *_]:
-                await self._speak(" ".join(arguments))
+                await self._speak(line.split(maxsplit=1)[1])
             case "/cough", []:
                 await robot.cough()
             case "/mumble", []:
@@ -153,7 +153,7 @@ class Player:
                 robot.unplug()
             case "/close", []:
                 await robot.close_connections()
-            case "/wait", [seconds] if _number(seconds) > 0:
+            case "/wait", [seconds] if _number(seconds) >= 0:
                 await asyncio.sleep(_number(seconds))
             case "/help", []:
                 await show(HELP)

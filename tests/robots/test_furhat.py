@@ -16,7 +16,7 @@ from robot_controller.robots.base import (
     VoiceHeard,
 )
 from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Timing, Visitor
-from tests.support.furhat import EAGER, FAST, attached, connected, jpeg
+from tests.support.furhat import EAGER, FAST, attached, connected, in_virtual_time, jpeg
 from tests.support.running import until
 
 pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
@@ -217,6 +217,7 @@ async def test_expression(api):
         await until(lambda: simulated.state["led"] == "#0A80FF")
 
 
+@in_virtual_time
 async def test_people_are_reported_only_when_they_change():
     async with connected("realtime") as rig:
         await until(lambda: rig.of(PeopleSeen))

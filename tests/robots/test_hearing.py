@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from robot_controller.concurrency import now
-from robot_controller.robots.base import PeopleSeen, Setup, Transcript, VoiceHeard
-from robot_controller.simulator.furhat import Quirk, Visitor
-from tests.support.furhat import EAGER, FAST, connected
+from robot_controller.robots.base import Setup, Transcript, VoiceHeard
+from robot_controller.simulator.furhat import Quirk, Timing, Visitor
+from tests.support.furhat import EAGER, FAST, connected, in_virtual_time
 from tests.support.running import running, until
 
 pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
@@ -61,29 +61,28 @@ async def test_a_change_of_language_waits_for_the_end_of_the_sentence():
         assert rig.finals == ["var är toaletten?"]
 
 
+@in_virtual_time
 async def test_a_long_listen_is_renewed_but_never_while_someone_speaks():
-    patience = replace(EAGER, heartbeat=0.05, answer=0.3, renewal=0)
-    async with connected("realtime", patience=patience, setup=Setup("en", end_silence=0.1)) as rig:
+    async with connected("realtime", timing=Timing(frame_interval=1)) as rig:
         rig.simulated.set_people(Visitor(speaking=True))
-        await until(lambda: any(seen.people for seen in rig.of(PeopleSeen)))
         rig.robot.listen(True)
-        await rig.simulated.until_listening()
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(2 * EAGER.renewal)
         assert rig.simulated.did("listening") == ["on"]
         rig.simulated.set_people(Visitor())
-        await until(lambda: rig.simulated.did("listening")[:3] == ["on", "off", "on"])
+        await until(lambda: rig.simulated.did("listening") == ["on", "off", "on"])
 
 
+@in_virtual_time
 async def test_a_robot_that_hears_nothing_of_people_who_speak_is_named_and_recovers():
-    patience, setup = replace(EAGER, heartbeat=0.04, answer=0.2), Setup("en", end_silence=0.01)
-    quirks = [Quirk.SILENTLY_DEAF]
-    async with connected("realtime", patience=patience, setup=setup, quirks=quirks) as rig:
+    async with connected("realtime", timing=Timing(), quirks=[Quirk.SILENTLY_DEAF]) as rig:
         rig.simulated.set_people(Visitor())
         rig.robot.listen(True)
-        async with asyncio.timeout(30):
-            while not any("recognises no words" in fault for fault in rig.faults):
-                await rig.simulated.speak("Hello?", word_seconds=6)
-                await asyncio.sleep(0.35)
+        for _ in range(3):
+            assert rig.faults == []
+            await rig.simulated.speak("Hello?", word_seconds=2)
+            await asyncio.sleep(5)
+        (fault,) = rig.faults
+        assert "recognises no words" in fault
         assert rig.simulated.did("listening").count("on") > 1, "a new listen was tried first"
         rig.simulated.quirks.clear()
         await rig.hears("Hello?")

@@ -20,8 +20,8 @@ from robot_controller.robots.connecting import open_connection
 from robot_controller.robots.furhat import Furhat
 from robot_controller.robots.furhat.connection import Patience, Unreachable
 from robot_controller.robots.furhat.remote.link import RemoteLink
-from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Visitor
-from tests.support.furhat import EAGER, FAST, attached, connected, jpeg
+from robot_controller.simulator.furhat import Quirk, SimulatedFurhat, Timing, Visitor
+from tests.support.furhat import EAGER, FAST, attached, connected, in_virtual_time, jpeg
 from tests.support.running import free_port, until
 
 pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
@@ -136,10 +136,11 @@ async def test_the_systems_reason_for_a_failed_connection_is_kept(api, monkeypat
         assert "Local Network" in rig.faults[-1]
 
 
+@in_virtual_time
 async def test_a_quiet_robot_that_ignores_pings_stays_connected():
-    quirks, patience = [Quirk.IGNORES_PINGS, Quirk.USERS_ON_CHANGE], replace(EAGER, heartbeat=0.04)
-    async with connected("realtime", quirks=quirks, patience=patience) as rig:
-        await asyncio.sleep(0.4)
+    quirks = [Quirk.IGNORES_PINGS, Quirk.USERS_ON_CHANGE]
+    async with connected("realtime", timing=Timing(), quirks=quirks) as rig:
+        await asyncio.sleep(30)
         assert rig.of(Disconnected) == []
 
 

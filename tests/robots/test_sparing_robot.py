@@ -15,7 +15,7 @@ from robot_controller.config.voice import VoiceSettings
 from robot_controller.events import EventBus
 from robot_controller.robots.base import Disconnected, Setup, SoundStarted
 from robot_controller.robots.furhat import Furhat
-from tests.support.furhat import EAGER, jpeg
+from tests.support.furhat import EAGER, in_virtual_time, jpeg
 from tests.support.running import running, until
 from tests.support.speech_server import speech_server
 
@@ -69,6 +69,7 @@ async def sparing(patience, voice=None, current_voice=None, speech=None):
             yield mock
 
 
+@in_virtual_time
 async def test_the_listen_and_the_connection_last_and_the_voice_is_asked_for():
     async with sparing(replace(HASTY, heartbeat=0.15), "Amy") as mock:
         await until(lambda: len(mock.asked("face.status")) >= 3 and mock.asked("voice.config"))
@@ -77,6 +78,7 @@ async def test_the_listen_and_the_connection_last_and_the_voice_is_asked_for():
         assert mock.asked("voice.config")[0]["name"] == "Amy"
 
 
+@in_virtual_time
 async def test_speech_of_unknown_start_is_neither_cut_off_nor_listened_to():
     text = "This takes longer than the wait for the synthesis. " * 5
     async with sparing(replace(PATIENT, synthesis=0.05)) as mock:

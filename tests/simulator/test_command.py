@@ -77,7 +77,8 @@ async def test_without_input_it_serves_its_video_until_stopped():
 
 async def test_commands_act_on_the_room_and_bad_ones_are_named(capsys):
     async def lines():
-        for line in ("/arrive 2.5", "/ARRIVE", "/arrive near", "/wait nan", "/camera dead", "/x"):
+        people = ("/arrive 2.5", "/ARRIVE", "/arrive near")
+        for line in (*people, "/wait 0", "/wait nan", "/camera DEAD", "/x"):
             yield line
 
     async with connected("realtime") as rig:

@@ -1,7 +1,10 @@
 """A real back end connected to a simulated robot."""
 
 import contextlib
+import functools
 from dataclasses import dataclass, field, replace
+
+import pytest
 
 from robot_controller.audio.voices import OwnVoices
 from robot_controller.config.settings import Settings
@@ -10,11 +13,23 @@ from robot_controller.robots.base import Connected, Setup, Transcript
 from robot_controller.robots.furhat import Furhat
 from robot_controller.robots.furhat.connection import Patience
 from robot_controller.simulator.furhat import SimulatedFurhat, Timing
+from tests.support.rehearsal import without_threads
 from tests.support.running import running, until
 
 # A listen that times out in silence could lose a word to a stalled test machine.
 FAST = Timing(speed=30, frame_interval=0.02, remote_no_speech=3000)
 EAGER = Patience(back_off=0.05, voices=0.05)
+
+
+def in_virtual_time(test):
+    """For tests of the Realtime API alone, since the Remote API's client needs threads."""
+
+    @functools.wraps(test)
+    async def run(*args, **kwargs):
+        with without_threads():
+            await test(*args, **kwargs)
+
+    return pytest.mark.looptime(noop_cycles=2)(run)
 
 
 def jpeg(label):
