@@ -67,7 +67,12 @@ class Profiles:
                 "The persona leaves no room for the conversation. "
                 f"Shorten it, or raise memory.prompt_budget to {needed} or more."
             )
-        self._tools_for(settings)  # refuses a name that no tool has
+        tools = self._tools_for(settings)  # refuses a name that no tool has
+        has_tools = tools.specs() or (settings.tools and settings.allowed_tools != ())
+        if has_tools and settings.model.is_embedded and model is not self._own:
+            raise UsageError(
+                "The embedded model cannot call tools. Remove the tools, or name a model server."
+            )
         return Profile(
             settings,
             persona,

@@ -8,6 +8,7 @@ from robot_controller import profiles
 from robot_controller.app import Controller
 from robot_controller.commands import Hear, NewVisit
 from robot_controller.config.settings import Settings
+from robot_controller.errors import UsageError
 from robot_controller.events import TurnFinished
 from tests.support.model_server import INSTANT, ModelServer
 from tests.support.rehearsal import ScriptedModel, ScriptedRobot, rehearsal, virtual_time
@@ -88,6 +89,13 @@ async def test_each_condition_has_its_own_model_and_equal_ones_are_shared(opened
     async with rehearsal(NamedModel("large"), conditions=conditions) as scene:
         for name in conditions:
             await scene.send("new_visit", participant=name, condition=name)
+            await scene.settle()
             await scene.turn("Who are you")
     assert [turn.spoken for turn in scene.turns] == ["I am large.", "I am small.", "I am small."]
     assert list(opened) == ["small"]
+
+
+def test_the_embedded_model_is_refused_with_tools():
+    tools = {"book": {"description": "Book a tour", "post": "http://127.0.0.1:9/book"}}
+    with pytest.raises(UsageError, match="cannot call tools"):
+        Controller(Settings(model={"provider": "embedded"}, tools=tools))

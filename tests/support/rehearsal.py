@@ -24,7 +24,7 @@ virtual_time = pytest.mark.looptime(noop_cycles=1)
 
 _THREADED = tuple(
     f"robot_controller.{name}"
-    for name in ("records", "study", "models.budget", "robots.connecting", "robots.furhat.apis")
+    for name in ("records", "study", "models.budget", "robots.connecting")
 )
 RECOGNITION = 0.15
 SYNTHESIS = 0.3
