@@ -19,9 +19,9 @@ from robot_controller.events import (
     VisitStarted,
 )
 from robot_controller.memory import entries
-from robot_controller.study.assignment import DiskError, Register
 from robot_controller.study.enrolment import Bookmark
 from robot_controller.study.history import MAX_NOTES, Attempt, History, Note
+from robot_controller.study.register import DiskError, Register
 
 _UNDER_WAY_SECONDS = 60.0
 """A visit this long uses up its session, even if the participant only listened."""

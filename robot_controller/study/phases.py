@@ -57,6 +57,18 @@ class _Stop(NamedTuple):
     question: int | None = None
 
 
+@dataclass
+class _Limit:
+    """The turns that are left of the visit, a phase or a question, and when its time is up."""
+
+    turns: float = math.inf
+    deadline: float = math.inf
+
+    def is_reached(self, at: float, turns: int = 0) -> bool:
+        """At that time, and after that many more turns."""
+        return self.turns <= turns or at >= self.deadline
+
+
 class Progress:
     """A state machine without I/O that follows one visit through the protocol.
 
@@ -78,8 +90,11 @@ class Progress:
         ]
         self._place = 0
         self._finished = False
-        self._turns = self._phase_turns = self._stop_turns = 0
-        self._phase_began = self._stop_began = self._ticked_at = 0.0
+        self._visit_limit = _Limit(
+            self._study.max_turns or math.inf, self._study.max_seconds or math.inf
+        )
+        self._phase_limit, self._stop_limit = _Limit(), _Limit()
+        self._stop_began = self._ticked_at = 0.0
         self._answer_due = 0.0
         """Until when an answer is waited for. Infinite while the robot is still asking."""
 
@@ -142,12 +157,12 @@ class Progress:
         if guided_at is None:
             guided_at = max(self._ticked_at, self._stop_began)
         ends = (goal_met and self.has_goal) or self._is_spent(guided_at, turns=1)
-        self._turns += 1
+        self._visit_limit.turns -= 1
         self._answer_due = math.inf
         if guided_at < self._stop_began:  # The operator moved on during it.
-            return self._finish() if self._visit_is_spent(guided_at) else []
-        self._phase_turns += 1
-        self._stop_turns += 1
+            return self._finish() if self._visit_limit.is_reached(guided_at) else []
+        self._phase_limit.turns -= 1
+        self._stop_limit.turns -= 1
         if not ends:
             return []
         if self._lead_in(following := self._following(guided_at)):
@@ -172,19 +187,14 @@ class Progress:
         """It passes over phases that only say a line. From the first stop, it begins that again."""
         self._check_can_move()
         earlier = (place for place in range(self._place) if self._stops[place].phase.turns != 0)
-        left = self._stop
+        stays_in_phase = (self._stops[self._place].question or 1) > 1
         steps = self._go_to(max(earlier, default=0), at, afresh=True)
-        if left and left.question not in (
-            None,
-            1,
-        ):  # Within a phase, only the question is repeated.
-            return steps[-1:]
-        return steps
+        return steps[-1:] if stays_in_phase else steps  # there, only the question is repeated
 
     def position(self, at: float) -> Position | None:
         """None if there are no phases and no limits."""
-        turns = min(self._visit_turns_left, self._phase_turns_left, self._stop_turns_left)
-        seconds = min(self._visit_deadline, self._phase_deadline) - at
+        turns = min(limit.turns for limit in self._limits)
+        seconds = min(limit.deadline for limit in self._limits) - at
         turns_left = None if turns == math.inf else max(0, int(turns))
         seconds_left = None if seconds == math.inf else max(0, math.ceil(seconds))
         if (stop := self._stop) is None:
@@ -212,53 +222,22 @@ class Progress:
             return None
         if stop.question is None:
             return stop.phase.until
-        return (stop.phase.until or _ANSWERED_IN_FULL) if self._stop_turns_left > 1 else None
+        return (stop.phase.until or _ANSWERED_IN_FULL) if self._stop_limit.turns > 1 else None
 
     @property
-    def _visit_turns_left(self) -> float:
-        return (self._study.max_turns or math.inf) - self._turns
-
-    @property
-    def _phase_turns_left(self) -> float:
-        limit = self._stop.phase.turns if self._stop else None
-        return math.inf if limit is None else limit - self._phase_turns
-
-    @property
-    def _stop_turns_left(self) -> float:
-        if (stop := self._stop) is None or stop.question is None:
-            return math.inf
-        follow_ups = stop.phase.follow_ups_to(stop.phase.questions[stop.question - 1])
-        return 1 + follow_ups - self._stop_turns
-
-    @property
-    def _visit_deadline(self) -> float:
-        return self._study.max_seconds or math.inf
-
-    @property
-    def _phase_deadline(self) -> float:
-        return self._phase_began + ((self._stop and self._stop.phase.seconds) or math.inf)
-
-    def _visit_is_spent(self, at: float, turns: int = 0) -> bool:
-        return self._visit_turns_left <= turns or at >= self._visit_deadline
-
-    def _phase_is_spent(self, at: float, turns: int = 0) -> bool:
-        return self._phase_turns_left <= turns or at >= self._phase_deadline
+    def _limits(self) -> tuple[_Limit, ...]:
+        return self._visit_limit, self._phase_limit, self._stop_limit
 
     def _is_spent(self, at: float, turns: int = 0) -> bool:
-        """Whether any limit is reached at that time, after that many more turns."""
-        return (
-            self._visit_is_spent(at, turns)
-            or self._phase_is_spent(at, turns)
-            or self._stop_turns_left <= turns
-        )
+        return any(limit.is_reached(at, turns) for limit in self._limits)
 
     # Moving on
 
     def _following(self, at: float, turns: int = 0) -> int:
         """The place to go to from here. One past the last stop stands for the end."""
-        if self._stop is None or self._visit_is_spent(at, turns):
+        if self._stop is None or self._visit_limit.is_reached(at, turns):
             return len(self._stops)
-        if self._stop.question is not None and self._phase_is_spent(at, turns):
+        if self._stop.question is not None and self._phase_limit.is_reached(at, turns):
             return self._place + len(self._stop.phase.questions) - self._stop.question + 1
         return self._place + 1
 
@@ -282,11 +261,16 @@ class Progress:
         while place < len(self._stops):
             phase, _, question = self._stops[place]
             if afresh or phase is not self._stops[self._place].phase:
-                self._phase_began, self._phase_turns = at, 0
+                turns = math.inf if phase.turns is None else phase.turns
+                self._phase_limit = _Limit(turns, at + (phase.seconds or math.inf))
                 settings, mode = self._settings.for_phase(phase), mode_set_in(phase.wizard)
                 steps.append(Enter(settings, phase.attachments, mode))
                 steps += [Line(self.fill(phase.say))] if phase.say and question in (None, 1) else []
-            self._place, self._stop_began, self._stop_turns = place, at, 0
+            self._place, self._stop_began = place, at
+            follow_ups = (
+                phase.follow_ups_to(phase.questions[question - 1]) if question else math.inf
+            )
+            self._stop_limit = _Limit(1 + follow_ups)
             self._answer_due = math.inf if self.question else at
             if phase.turns != 0:
                 return [*steps, Line(self.question)] if self.question else steps

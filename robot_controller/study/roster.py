@@ -10,12 +10,12 @@ from robot_controller.config.settings import Settings
 from robot_controller.errors import CommandError
 from robot_controller.events import EventBus, Notice
 from robot_controller.records.folder import tidy_id
-from robot_controller.study.assignment import DiskError, Register
 from robot_controller.study.design import Group, groups_of, label
 from robot_controller.study.enrolment import Enrolment
 from robot_controller.study.history import MAX_MEMORY_CHARACTERS, Attempt, History
 from robot_controller.study.journal import Journal
 from robot_controller.study.participants import Participant, look_up, read_participants
+from robot_controller.study.register import DiskError, Register
 from robot_controller.study.variables import Variables, key_of, needed_in
 
 _CUT_OFF = (
@@ -119,8 +119,8 @@ class Roster:
         return list(await self._register.do(self._people))
 
     async def group_sizes(self) -> dict[str, int]:
-        sizes = await self._register.do(self._register.sizes) if self._groups else None
-        return {label(group): sizes[group] if sizes else 0 for group in self._groups}
+        sizes = await self._register.do(self._register.sizes) if self._groups else {}
+        return {label(group): sizes[group] for group in self._groups}
 
     async def memory_of(self, participant: str) -> str:
         """What their next session will be told of the earlier ones."""

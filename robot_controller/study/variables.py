@@ -1,22 +1,23 @@
 """Fills the `{name}` places in a study's lines and prompts."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+
+import regex
 
 from robot_controller.config.base import read_text_file
 from robot_controller.config.settings import Settings
 from robot_controller.config.study import Phase
 from robot_controller.study.enrolment import Enrolment
 
-_NAME = r" *[^\W\d][\w\- ]{0,200}"
-_PLACE = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
+_NAME = r"\p{Zs}*[^\W\d][\w\-\p{Zs}]{0,200}"
+_PLACE = regex.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
 """Either `{{name}}`, which stands for itself in single braces, or `{name}`."""
 
 
 def key_of(name: str) -> str:
     """The same for `First name`, `first_name` and `FIRST-NAME`."""
-    return "_".join(re.findall(r"[^\s_-]+", unicodedata.normalize("NFKC", name).casefold()))
+    return "_".join(regex.findall(r"[^\s_-]+", unicodedata.normalize("NFKC", name).casefold()))
 
 
 def _places_in(texts: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from robot_controller.config.settings import Settings
-from robot_controller.study.assignment import Register
+from robot_controller.study.register import Register
 from tests.support.visits import cli
 
 WHOSE = ("--config", "s.toml", "--participant", "007")

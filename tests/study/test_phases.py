@@ -140,11 +140,16 @@ def test_values_stay_text_and_braces_are_text_in_a_study_without_variables():
     assert lines(progress(who=Enrolment("P1"), opening="A {b} {{c}}").begin()) == ["A {b} {{c}}"]
 
 
+@pytest.mark.parametrize("place", ["{för namn}", "{för\xa0namn}", "{fo\u0308r_namn}"])
+def test_a_place_is_filled_however_it_was_typed_or_pasted(place):
+    assert progress(who=Enrolment("P1", variables={"För namn": "Åke"})).fill(place) == "Åke"
+
+
 def test_it_imports_nothing_that_reaches_a_disk_or_a_network():
     code = "import sys, robot_controller.study.phases; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not [name for name in modules if ".records." in name and ".config." not in name]
-    assert not {"aiohttp", "openai", "robot_controller.study.assignment"} & set(modules)
+    assert not {"aiohttp", "openai", "robot_controller.study.register"} & set(modules)
 
 
 def some_of(chance, **options):

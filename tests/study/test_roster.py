@@ -302,7 +302,8 @@ async def test_a_session_that_was_cut_off_is_resumed_or_repeated(tmp_path):
         resumed = await desk.start("P1", session="resume")
         assert (resumed.session, resumed.condition) == (1, first.condition)
         assert (resumed.resume_at, resumed.variables) == (Bookmark("talk", 3), {"name": "Ada"})
-        assert "I sail" in resumed.background
+        assert "I sail" in resumed.background and "cut off" in resumed.background
+        assert "met this person" not in resumed.background and "friend" not in resumed.background
         desk.end("operator")
         repeated = await desk.visit("P1", session="repeat")
         assert (repeated.session, repeated.resume_at, repeated.background) == (1, None, "")
