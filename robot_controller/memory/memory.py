@@ -30,6 +30,8 @@ _SMALL_PICTURE_TOKENS = 150
 
 
 class Memory:
+    """What a visit has heard, said and seen, and the prompts that are built from it."""
+
     def __init__(
         self,
         settings: Settings,
@@ -46,7 +48,6 @@ class Memory:
         self._persona = persona
         self._on_change = on_change
         self._album = Album()
-        self._views: Sequence[Keyframe] = ()
         self.timeline = Timeline(self._changed)
         self.topics = Topics(self.timeline)
         self.search = Search(knowledge)
@@ -92,18 +93,15 @@ class Memory:
         documents = [entry.document for entry in self.timeline.all(Attachment)]
         asked, room = self.prompts.asked(pending), self.prompts.room()
         found = await self.search.find(documents, asked, room.document_tokens)
-        prompt = self.prompts.build(briefing, pending, cue, extra, found)
-        self._views = prompt.views
-        return prompt
+        return self.prompts.build(briefing, pending, cue, extra, found)
 
     async def second_look(
-        self, wish: Wish, sight: Sight | None, prompt: Prompt | None = None
+        self, wish: Wish, sight: Sight | None, prompt: Prompt
     ) -> tuple[Part, ...]:
-        """The pictures that a reply to `prompt`, or to the last one, asked for, with a note."""
+        """The pictures that a reply to `prompt` asked for, with a note."""
         wording = self._persona.wording
         if wish.action == "closer":
-            views = prompt.views if prompt else self._views
-            found = [await sight.closer(view, wish.argument) for view in views] if sight else []
+            found = [await sight.closer(view, wish.argument) for view in prompt.views if sight]
             crops = [crop for crop in found if crop]
             return (*crops, wording["closer" if crops else "no_closer"])
         number = regex.search(r"[0-9]{1,9}", wish.argument)

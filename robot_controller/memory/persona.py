@@ -40,6 +40,8 @@ class Briefing:
 
 
 class Persona:
+    """Who the robot is, and the wording with which every prompt begins."""
+
     def __init__(self, settings: PersonaSettings, *, tiny: bool = False) -> None:
         """Reads files. A `tiny` model gets less to read, and example turns."""
         self.tiny = tiny

@@ -27,7 +27,7 @@ from robot_controller.memory.rendering import (
     quoted,
     text_of,
 )
-from robot_controller.memory.selection import pictures_of, present_frames, texts_within
+from robot_controller.memory.selection import texts_within
 from robot_controller.memory.timeline import Timeline
 from robot_controller.memory.topics import Topics
 from robot_controller.vision.base import Keyframe
@@ -38,6 +38,8 @@ _NOT_TEXT = (Frame, Attachment)
 
 @dataclass(frozen=True)
 class Prompt:
+    """A request's messages, and what of the timeline went into them."""
+
     messages: tuple[Message, ...]
     saw: tuple[int, ...]
     """The ids of the entries that it holds."""
@@ -48,6 +50,8 @@ class Prompt:
 
 
 class PromptBuilder:
+    """Builds one visit's prompts, within its limits."""
+
     def __init__(
         self,
         timeline: Timeline,
@@ -136,15 +140,19 @@ class PromptBuilder:
         return (self._persona.wording[wording].format(text),) if text else ()
 
     def _views(self, most: int) -> tuple[list[Frame], dict[int, Sequence[Part]]]:
-        """The frames that stand for the present, and the parts of all that are shown."""
-        frames = self._timeline.all(Frame) if self._timeline.sighted else []
-        present = present_frames(self._timeline, frames)
-        frames = present if self._persona.tiny else frames
-        pictures = pictures_of(frames, present, most, one_size=self._one_size)
+        """The frames that stand for the present, and the parts of the newest that fit."""
+        if not self._timeline.sighted:
+            return [], {}
+        present = self._timeline.present_frames()
+        older = (
+            [] if self._persona.tiny else [f for f in self._timeline.all(Frame) if f not in present]
+        )
         views: dict[int, Sequence[Part]] = {}
-        for frame in (frame for frame in frames if frame.id in pictures):
+        for frame in [*older, *present][::-1][: max(0, most)]:
+            is_full = self._one_size or frame in present
+            picture = frame.keyframe.full if is_full else frame.keyframe.small
             label = f"[{numbered('You see', self._album.number_of(frame))}:]"
-            views[frame.id] = [*([] if self._persona.tiny else [label]), pictures[frame.id]]
+            views[frame.id] = [picture] if self._persona.tiny else [label, picture]
         return [frame for frame in present if frame.id in views], views
 
     def _attachment(self, document: Document, shown: Excerpt) -> Sequence[Part]:

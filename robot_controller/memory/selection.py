@@ -1,30 +1,10 @@
-"""Chooses what of a timeline a prompt has room for, in ways that seldom change its start."""
+"""Chooses the texts that a prompt has room for, in ways that seldom change its start."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
-from robot_controller.content import Picture
-from robot_controller.memory.entries import Entry, Fact, Frame, Recap
-from robot_controller.memory.timeline import Timeline
-
-
-def present_frames(timeline: Timeline, frames: Sequence[Frame]) -> list[Frame]:
-    """The newest frame, after one of anything that was held up and put down during this turn."""
-    if not frames or frames[-1].keyframe.reason == "refresh":
-        return list(frames[-1:])
-    held_up = [f for f in frames[:-1] if timeline.in_this_turn(f) and f.keyframe.reason == "change"]
-    return [*held_up[-1:], frames[-1]]
-
-
-def pictures_of(
-    frames: Sequence[Frame], present: Sequence[Frame], most: int, *, one_size: bool
-) -> dict[int, Picture]:
-    """By the frames' ids: the present ones in full, and the most recent others small."""
-    ranked = {frame.id: frame.keyframe.full for frame in reversed(present)}
-    for frame in reversed(frames):
-        ranked.setdefault(frame.id, frame.keyframe.full if one_size else frame.keyframe.small)
-    return dict(list(ranked.items())[: max(0, most)])
+from robot_controller.memory.entries import Entry, Fact, Recap
 
 
 def texts_within(

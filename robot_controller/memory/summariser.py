@@ -165,6 +165,8 @@ class Summariser:
         timeline, settings = self._timeline, self._settings
         frames = timeline.all(Frame)
         most = min(settings.summarise_at_most, self._limits.room().pictures)
+        if self._model.capacity().slow_to_see:  # a reply would have to wait for the next picture
+            most = min(most, 1)
         if len(frames) <= self._budget().frames or not most:
             return []
         spared = [frames[-1], *timeline.fresh_sights()]

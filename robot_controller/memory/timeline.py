@@ -19,6 +19,8 @@ OnChange = Callable[[Entry | None, tuple[int, ...]], None]
 
 
 class Timeline:
+    """Entries by their time. Every change is reported to `on_change`."""
+
     def __init__(self, on_change: OnChange = lambda entry, replaced: None) -> None:
         self._entries: list[Entry] = []
         self._on_change = on_change
@@ -36,7 +38,7 @@ class Timeline:
     def latest_heard(self) -> Heard | None:
         return next((entry for entry in reversed(self._entries) if isinstance(entry, Heard)), None)
 
-    def in_this_turn(self, entry: Entry) -> bool:
+    def in_this_turn(self, entry: Entry | Keyframe) -> bool:
         return self.turn_started is not None and entry.at >= self.turn_started
 
     def since_last_answer(self) -> list[Entry]:
@@ -46,6 +48,14 @@ class Timeline:
         """The words that a reply would answer."""
         heard = [entry for entry in self.since_last_answer() if isinstance(entry, Heard)]
         return [entry for entry in heard if self.in_this_turn(entry)] or heard[-1:]
+
+    def present_frames(self) -> list[Frame]:
+        """The newest frame, after one of anything that was held up and put down in this turn."""
+        frames = self.all(Frame)
+        if not frames or frames[-1].keyframe.reason == "refresh":
+            return frames[-1:]
+        held_up = [f for f in frames[:-1] if self.in_this_turn(f) and f.keyframe.reason == "change"]
+        return [*held_up[-1:], frames[-1]]
 
     def fresh_sights(self) -> list[Frame]:
         """The last things to come into view since the robot spoke, which a visitor may ask about.
@@ -59,16 +69,25 @@ class Timeline:
         self.replace(self._entries[: max(0, len(self._entries) + 1 - MAX_ENTRIES)], entry)
 
     def add_frame(self, keyframe: Keyframe, *, keep_older: bool = True) -> None:
+        if glimpse := keyframe.glimpse:
+            keyframe = replace(keyframe, glimpse=None)
+            # It is most often of a mere hand, so it must not displace a thing that was held up.
+            if keep_older and self.in_this_turn(glimpse) and len(self.present_frames()) < 2:
+                self.add_frame(glimpse)
+                keyframe = replace(keyframe, reason="return")
         frames = self.all(Frame)
         self.sighted = True
-        if frames and frames[-1].keyframe.full == keyframe.full:
+        last = frames[-1].keyframe if frames else None
+        # The same picture again matters only as a change, which makes it outlast the next frame.
+        is_promoted = last and last.shows_nothing_new and keyframe.reason == "change"
+        if last and last.full == keyframe.full and not is_promoted:
             return
         if not keep_older:
             outdated = frames
-        elif frames and frames[-1].keyframe.shows_nothing_new:
+        elif last and last.shows_nothing_new:
             outdated = frames[-1:]
             if keyframe.reason == "refresh":
-                keyframe = replace(keyframe, reason=frames[-1].keyframe.reason)
+                keyframe = replace(keyframe, reason=last.reason)
         else:
             outdated = frames[: max(0, len(frames) + 1 - MAX_FRAMES)]
         self.replace(outdated, Frame(keyframe, at=keyframe.at))

@@ -27,6 +27,8 @@ class Keyframe:
     small: Picture
     """Stands in for `full` once the frame is history."""
     reason: KeyframeReason = "change"
+    glimpse: "Keyframe | None" = None
+    """A moment since the last change at which a hand, or a thing like one, was held up."""
 
     @property
     def shows_nothing_new(self) -> bool:

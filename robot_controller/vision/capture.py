@@ -5,8 +5,7 @@ import contextlib
 import os
 import threading
 import time
-from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Generator
+from collections.abc import AsyncGenerator, Callable, Generator
 from functools import partial
 from typing import Any, cast
 
@@ -21,6 +20,9 @@ OPENING_DEADLINE = 90.0
 DEADLINE = 10.0
 """Seconds in which it must give each later one."""
 _RELEASE_WAIT = 0.5
+
+Grabs = Generator[cv2.VideoCapture, None, None]
+"""Opens a source, and yields its capture whenever that holds a frame of the present."""
 
 # Both libraries write to stderr, and would show a stream's password there.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -41,16 +43,13 @@ def opened(*arguments: Any) -> Generator[cv2.VideoCapture, None, None]:
         capture.release()
 
 
-class CaptureCamera(ABC):
+class Capture:
     """Grabs every frame, but converts only the first one after each request."""
 
-    def __init__(self, fault: str) -> None:
+    def __init__(self, grabs: Callable[[threading.Event], Grabs], fault: str) -> None:
+        self._grabs = grabs
         self._fault = fault
         self._closing: set[threading.Thread] = set()
-
-    @abstractmethod
-    def _grabs(self, stop: threading.Event) -> Generator[cv2.VideoCapture, None, None]:
-        """Open the source, and yield its capture whenever that holds a frame of the present."""
 
     async def frames(self) -> AsyncGenerator[Pixels, None]:
         """Raises `CameraError` when the source fails or ends."""
@@ -102,9 +101,7 @@ class CaptureCamera(ABC):
         return self._closing.isdisjoint(closing)
 
 
-def live(
-    capture: cv2.VideoCapture, stop: threading.Event
-) -> Generator[cv2.VideoCapture, None, None]:
+def live(capture: cv2.VideoCapture, stop: threading.Event) -> Grabs:
     """Passes over the first frames: those that queued while it opened, or are not yet exposed."""
     ready_at = time.monotonic() + 0.3
     while not stop.is_set() and capture.grab():
@@ -112,9 +109,7 @@ def live(
             yield capture
 
 
-def in_real_time(
-    capture: cv2.VideoCapture, stop: threading.Event
-) -> Generator[cv2.VideoCapture, None, None]:
+def in_real_time(capture: cv2.VideoCapture, stop: threading.Event) -> Grabs:
     """Plays a recording once, by its own timestamps."""
     rate = capture.get(cv2.CAP_PROP_FPS)
     period = 1 / rate if 0.1 <= rate <= 240 else 1 / 30

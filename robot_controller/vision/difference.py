@@ -81,6 +81,7 @@ class Thing:
     size: float
     """How much of the frame is surely new, as a share."""
     colour: Colours
+    may_be_a_hand: bool
 
     def resembles(self, other: "Thing") -> bool:
         return self.came == other.came and bool(np.linalg.norm(self.colour - other.colour) < ALIKE)
@@ -101,9 +102,19 @@ class Difference:
     def share(self) -> float:
         return float(self.changed.mean())
 
-    @cached_property
+    @property
     def things(self) -> list[Thing]:
-        """What came or went: solid patches whose colours are not accounted for elsewhere.
+        """What came or went, other than hands."""
+        return [thing for thing in self._found if not thing.may_be_a_hand]
+
+    @property
+    def hands(self) -> list[Thing]:
+        """What came and is either a hand or a small thing of that colour."""
+        return [thing for thing in self._found if thing.may_be_a_hand and thing.came]
+
+    @cached_property
+    def _found(self) -> list[Thing]:
+        """The solid patches whose colours are not accounted for elsewhere.
 
         Swaying changes only thin outlines, a hand that moves leaves as much of its colour behind
         as it brings, and an arm that comes out from behind the body is joined to it.
@@ -134,9 +145,8 @@ class Difference:
                 doubt = np.clip(0.65 * patch.mean(), *SMALLEST_AMID_MOVEMENT)
                 if size >= np.interp(moving, (0, 0.15), (SMALLEST_THING, doubt)):
                     unclaimed &= ~patch[self.changed]
-                    thing = Thing(patch, came, size, np.median(with_it[patch], axis=0))
-                    if not _is_a_hand(thing, without):
-                        yield thing
+                    colour = np.median(with_it[patch], axis=0)
+                    yield Thing(patch, came, size, colour, _is_like_a_hand(colour, size, without))
 
     def _patches(self, among_changed: Mask) -> Iterator[Mask]:
         cells = np.zeros(self.changed.shape, np.uint8)
@@ -153,13 +163,13 @@ def with_margin(cells: Mask) -> Mask:
     return np.asarray(cv2.dilate(cells.view(np.uint8), _NEIGHBOURS), bool)
 
 
-def _is_a_hand(thing: Thing, without: Colours) -> bool:
+def _is_like_a_hand(colour: Colours, size: float, without: Colours) -> bool:
     """Small, of the hue that skin of any shade has, and like a face that was there already."""
-    a, b = thing.colour[1:] - 128
+    a, b = colour[1:] - 128
     is_skin = 15 < math.degrees(math.atan2(b, a)) < 72 and 5 < math.hypot(a, b) < 40
-    if thing.size > LARGEST_HANDS or not is_skin:
+    if size > LARGEST_HANDS or not is_skin:
         return False
-    alike = np.linalg.norm(without - thing.colour, axis=2) < VISIBLE
+    alike = np.linalg.norm(without - colour, axis=2) < VISIBLE
     return bool(alike.mean() > SMALLEST_THING / 2)
 
 

@@ -5,6 +5,7 @@ import math
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -13,13 +14,11 @@ from robot_controller.config.camera import CameraSettings
 from robot_controller.content import Picture
 from robot_controller.events import EventBus, Notice
 from robot_controller.robots.base import Person, Robot
-from robot_controller.vision.base import Blind, Camera, Keyframe, Outfit
-from robot_controller.vision.capture import DEADLINE, OPENING_DEADLINE
-from robot_controller.vision.closer import close_up
+from robot_controller.vision.base import Blind, Camera, Keyframe, KeyframeReason, Outfit
 from robot_controller.vision.clothes import Figures, below_face
 from robot_controller.vision.difference import View
 from robot_controller.vision.feed import Feed
-from robot_controller.vision.images import Pixels, encode_jpeg, picture_of
+from robot_controller.vision.images import Pixels, close_up, encode_jpeg, picture_of
 from robot_controller.vision.keyframes import ByChange, ByClock, Choice, Selector
 from robot_controller.vision.sources import open_source
 
@@ -32,11 +31,6 @@ COSTLY_REFRESH_GAP = 4.0
 FIRST_FRAME_WAIT = 3.0
 """For this long after a camera begins to open, a fresh look waits for its first frame."""
 
-_ROBOT_FIX = (
-    "Check that the robot is on. With the Remote API, enable the camera under Settings > "
-    "External Feeds on its web page, or set camera.source to a webcam's index."
-)
-_CAMERA_FIX = "Check its cable or connection, or restart it."
 _USING_WEBCAM = "The robot has no camera, so it sees through this computer's webcam."
 _NO_WEBCAM = (
     "The robot has no camera and no webcam could be opened, so it talks without seeing. "
@@ -62,7 +56,9 @@ class Eyes:
         self._sees_ahead = sees_ahead
         # Our own, so that a look never queues behind other parts' work.
         self._workers = ThreadPoolExecutor(2, "vision")
-        self._feed = self._named_feed(camera)
+        if camera is None and settings.source not in ("auto", "none"):
+            camera = robot if settings.source == "robot" else open_source(settings.source)
+        self._feed = None if camera is None else self._feed_of(camera)
         self._webcam_unannounced = False
         self._changes: Channel[Keyframe | Blind] = Channel(16)
         self._wanted = True
@@ -110,7 +106,7 @@ class Eyes:
         if self._view is None:
             return None
         # What the robot reports of a person's place holds only for its own camera.
-        if self._feed is None or self._feed.camera is not self._robot:
+        if self._feed is None or not self._feed.is_robots:
             return self._figures.clothes(None)
         if person.box:
             return below_face(self._view.grid, person.box)
@@ -141,7 +137,9 @@ class Eyes:
         try:
             self._opening_since = now()
             if self._feed is None and self._settings.source == "auto":
-                self._feed = await self._automatic_feed()
+                has_camera = await self._robot.has_camera()
+                self._feed = self._feed_of(self._robot if has_camera else open_source("0"))
+                self._webcam_unannounced = not has_camera
             if self._feed is None:
                 self._bus.report("camera", True, "none")
                 self._opened.set()
@@ -153,29 +151,8 @@ class Eyes:
             self._opened.set()
             self._workers.shutdown(wait=False)
 
-    def _named_feed(self, camera: Camera | None) -> Feed | None:
-        if camera is not None:
-            has_name = type(camera).__str__ is not object.__str__
-            return self._feed_of(camera, str(camera) if has_name else "the supplied camera")
-        if self._settings.source in ("auto", "none"):
-            return None
-        if self._settings.source == "robot":
-            return self._robot_feed()
-        camera = open_source(self._settings.source)
-        return self._feed_of(camera, str(camera))
-
-    async def _automatic_feed(self) -> Feed:
-        if await self._robot.has_camera():
-            return self._robot_feed()
-        self._webcam_unannounced = True
-        return self._feed_of(open_source("0"), "webcam 0")
-
-    def _robot_feed(self) -> Feed:
-        return self._feed_of(self._robot, "the robot's camera", _ROBOT_FIX)
-
-    def _feed_of(self, camera: Camera, name: str, fix: str = _CAMERA_FIX) -> Feed:
-        patience = DEADLINE if camera is self._robot else OPENING_DEADLINE
-        return Feed(camera, self._settings, self._workers, name=name, fix=fix, patience=patience)
+    def _feed_of(self, camera: Camera) -> Feed:
+        return Feed(camera, self._settings, self._workers, is_robots=camera is self._robot)
 
     async def _follow(self, feed: Feed) -> None:
         while True:
@@ -226,9 +203,8 @@ class Eyes:
         def prepare() -> tuple[Choice, Keyframe] | None:
             if (choice := choose()) is None:
                 return None
-            full = picture_of(choice.view.pixels, self._settings.width)
-            small = picture_of(choice.view.pixels, SMALL_WIDTH)
-            return choice, Keyframe(choice.view.at, full, small, choice.reason)
+            glimpse = self._keyframe(choice.glimpse, "change") if choice.glimpse else None
+            return choice, replace(self._keyframe(choice.view, choice.reason), glimpse=glimpse)
 
         selector = self._selector
         prepared = await self._work(prepare)
@@ -238,8 +214,14 @@ class Eyes:
         choice, keyframe = prepared
         self._selector = successor or selector
         self._selector.keep(choice)
+        if keyframe.glimpse and choice.glimpse:
+            self._originals.append((keyframe.glimpse.full, choice.glimpse.original))
         self._originals.append((keyframe.full, choice.view.original))
         return keyframe
+
+    def _keyframe(self, view: View, reason: KeyframeReason) -> Keyframe:
+        full = picture_of(view.pixels, self._settings.width)
+        return Keyframe(view.at, full, picture_of(view.pixels, SMALL_WIDTH), reason)
 
     def _new_selector(self) -> Selector:
         by_clock = self._settings.keyframes == "clock"

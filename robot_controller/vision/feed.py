@@ -9,37 +9,39 @@ from robot_controller.concurrency import BackOff, now
 from robot_controller.config.camera import CameraSettings
 from robot_controller.errors import ControllerError
 from robot_controller.vision.base import Camera
-from robot_controller.vision.capture import DEADLINE
+from robot_controller.vision.capture import DEADLINE, OPENING_DEADLINE
 from robot_controller.vision.difference import View
 from robot_controller.vision.freezing import FreezeDetector
 from robot_controller.vision.images import BadFrame, Pixels
-from robot_controller.vision.sources import StillImage, Stream, VideoFile
+from robot_controller.vision.sources import Source
 
 FRAME_GAP = 0.085
 """Seconds to let pass after a frame: every third is taken at 30 a second, and each one at 10."""
 
+_ROBOT_FIX = (
+    "Check that the robot is on. With the Remote API, enable the camera under Settings > "
+    "External Feeds on its web page, or set camera.source to a webcam's index."
+)
+_CAMERA_FIX = "Check its cable or connection, or restart it."
+
 
 class Feed:
+    """One camera's usable frames, as views."""
+
     def __init__(
-        self,
-        camera: Camera,
-        settings: CameraSettings,
-        workers: Executor,
-        *,
-        name: str,
-        fix: str,
-        patience: float,
+        self, camera: Camera, settings: CameraSettings, workers: Executor, *, is_robots: bool
     ) -> None:
-        """`patience` is the seconds for which a first frame is awaited, before opening anew."""
-        self.name = name
-        self._patience = patience
-        self.camera = camera
+        self._camera = camera
         self._settings = settings
         self._workers = workers
-        self._fix = fix
-        self._freezing: FreezeDetector | None = None
-        if not isinstance(camera, StillImage | VideoFile):
-            self._freezing = FreezeDetector(is_stream=isinstance(camera, Stream))
+        self.is_robots = is_robots
+        name = str(camera) if type(camera).__str__ is not object.__str__ else "the supplied camera"
+        self.name, self._fix = (
+            ("the robot's camera", _ROBOT_FIX) if is_robots else (name, _CAMERA_FIX)
+        )
+        kind = camera.kind if isinstance(camera, Source) else None
+        is_file = kind in ("image", "video")
+        self._freezing = None if is_file else FreezeDetector(is_stream=kind == "stream")
         self._fault: str | None = None
         self._expiry: asyncio.TimerHandle | None = None
         """Runs out when the last view is too old to stand for the present."""
@@ -82,10 +84,11 @@ class Feed:
 
     async def _read(self, see: Callable[[View], Awaitable[None]]) -> None:
         """Open the camera, and read it until it fails."""
+        patience = DEADLINE if self.is_robots else OPENING_DEADLINE
         try:
             async with (
-                contextlib.aclosing(self.camera.frames()) as frames,
-                asyncio.timeout(max(self._patience, self._settings.timeout)) as deadline,
+                contextlib.aclosing(self._camera.frames()) as frames,
+                asyncio.timeout(max(patience, self._settings.timeout)) as deadline,
             ):
                 async for frame in frames:
                     at = now()

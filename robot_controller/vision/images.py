@@ -1,4 +1,4 @@
-"""Decodes, shrinks and encodes frames. Call these off the event loop."""
+"""Decodes, crops, shrinks and encodes frames. Call these off the event loop."""
 
 import io
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
 from robot_controller.content import Picture
+from robot_controller.text.words import words_of
 
 Pixels = NDArray[np.uint8]
 """Rows of blue, green and red."""
@@ -19,6 +20,9 @@ MAX_PIXELS = 70_000_000
 MAX_ASPECT = 16
 JPEG_QUALITY = 85
 _SIDEWAYS = (5, 6, 7, 8)
+_CLOSE_UP_WIDTH, _LARGEST_FRAME = 1024, 4096
+_REGION = 0.55
+"""A region's share of each side. Regions overlap, so that nothing lies only on an edge."""
 
 # The pictures are small, and waking OpenCV's thread pool costs more than it saves.
 cv2.setNumThreads(1)
@@ -37,6 +41,21 @@ def picture_of(pixels: Pixels, width: int) -> Picture:
     if pixels.shape[1] > width:
         pixels = resize(pixels, width, round(pixels.shape[0] * width / pixels.shape[1]))
     return Picture.of(encode_jpeg(pixels), pixels.shape[1], pixels.shape[0])
+
+
+def close_up(original: bytes | Pixels, region: str) -> Picture:
+    """The region that a model named. Words that name no side, such as "badge", mean the centre."""
+    pixels = pixels_of(original, _LARGEST_FRAME) if isinstance(original, bytes) else original
+    words = set(words_of(region))
+    rows = _span(pixels.shape[0], words & {"top", "upper"}, words & {"bottom", "lower"})
+    columns = _span(pixels.shape[1], words & {"left"}, words & {"right"})
+    return picture_of(pixels[rows, columns], _CLOSE_UP_WIDTH)
+
+
+def _span(length: int, at_start: set[str], at_end: set[str]) -> slice:
+    size = max(1, round(length * _REGION))
+    start = 0 if at_start else length - size if at_end else (length - size) // 2
+    return slice(start, start + size)
 
 
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from robot_controller.vision.base import KeyframeReason
 from robot_controller.vision.difference import SMALLEST_THING, Difference, Thing, View, with_margin
@@ -17,6 +16,8 @@ HELD_STILL = 0.3
 """What may have moved of a small thing since the frame before."""
 AT_REST = 0.15
 """What may have moved of a large thing over the last few frames."""
+GONE = 0.6
+"""What must have changed of the place where a thing was."""
 
 # Seconds.
 PATIENCE = 0.45
@@ -29,28 +30,30 @@ RETURN_WITHIN = 30.0
 
 @dataclass(frozen=True)
 class Choice:
+    """A view that is worth keeping, and why."""
+
     view: View
     reason: KeyframeReason
     back_to: "_Scene | None" = None
     passing: Sequence[Thing] = ()
     """What it shows that has not come to rest."""
+    glimpse: View | None = None
+    """An earlier view of a hand, or a thing like one, that was held still and has gone since."""
 
 
-class Selector(Protocol):
-    """A choice counts only once it is passed to `keep`, so one that is dropped is made again."""
+@dataclass(frozen=True)
+class _Held:
+    """The last view in which hands, or things like them, were held still."""
 
-    def offer(self, view: View) -> Choice | None:
-        """Take in the next frame."""
-        ...
-
-    def look(self, *, refresh: bool) -> Choice | None:
-        """The newest frame, if it should not wait. This changes nothing."""
-        ...
-
-    def keep(self, choice: Choice) -> None: ...
+    view: View
+    hands: Sequence[Thing]
+    is_shown: bool
+    """Whether a refresh has had them."""
 
 
 class ByClock:
+    """Keeps a frame every so many seconds, whatever it shows."""
+
     def __init__(self, interval: float) -> None:
         self._interval = interval
         self._due: float | None = None
@@ -80,6 +83,9 @@ class ByChange:
 
     Frames are compared with the last scene that was at rest. What merely passes through is kept
     once, and never becomes part of that scene, where it would hide the next thing of its colour.
+
+    A small thing of the colour of skin cannot be told from a hand, so neither is a change. But the
+    last one that was held still is remembered for the next look, and the model can tell.
     """
 
     def __init__(self) -> None:
@@ -87,20 +93,25 @@ class ByChange:
         """The present one, after those that led up to it."""
         self._recent: deque[View] = deque(maxlen=4)
         self._kept: Choice | None = None
-        self._things: Sequence[Thing] = ()
+        self._things: list[Thing] = []
         """By which the newest frame differs from the scene."""
         self._size = 0.0
         """The most that news has covered since the last keyframe."""
         self._grew_at = 0.0
+        self._held: _Held | None = None
 
     def offer(self, view: View) -> Choice | None:
+        """Take in the next frame."""
         if self._kept is None or self._kept.view.grid.shape != view.grid.shape:
-            self._kept, self._recent = None, deque([view], self._recent.maxlen)
+            self._kept, self._held, self._recent = None, None, deque([view], self._recent.maxlen)
             return Choice(view, "change")
         self._recent.append(view)
         scene, kept = self._scenes[-1], self._kept
         difference = Difference(scene.grid, view.grid)
         earlier, self._things = self._things, difference.things
+        if hands := self._unmoved(difference.hands, since=self._recent[0]):
+            is_shown = bool(self._held and self._held.is_shown and not self._has_gone(self._held))
+            self._held = _Held(view, hands, is_shown)
         if not self._things and not kept.passing:
             if self._is_hidden_by_movement(difference):
                 return Choice(view, "change")
@@ -112,7 +123,7 @@ class ByChange:
             return None if earlier else Choice(view, "return", scene)
         is_staying = view.at - max(scene.seen_at, kept.view.at) > LONGEST_PASSAGE
         if is_staying or all(map(self._is_at_rest, self._things)):
-            if self._has_news() or self._has_moved_since(kept.view):
+            if self._has_news() or self._unmoved(self._things, since=kept.view) != self._things:
                 return self._choice(passing=())
             self.keep(replace(self._choice(passing=()), view=kept.view))
             return None
@@ -127,6 +138,7 @@ class ByChange:
         return self._choice(self._things) if is_due else None
 
     def look(self, *, refresh: bool) -> Choice | None:
+        """The newest frame, if it should not wait. This changes nothing."""
         if self._kept is None:
             return None
         view, kept = self._recent[-1], self._kept
@@ -134,6 +146,11 @@ class ByChange:
             return self._choice(self._things)
         if kept.passing and not self._things:
             return Choice(view, "return", self._scenes[-1])
+        if refresh and (held := self._held):
+            if self._has_gone(held):
+                return Choice(view, "refresh", passing=kept.passing, glimpse=held.view)
+            if not held.is_shown:
+                return Choice(view, "refresh", passing=kept.passing)
         is_old = refresh and view.at - kept.view.at > REFRESH_AFTER
         if is_old and Difference(kept.view.grid, view.grid).share:
             return Choice(view, "refresh", passing=kept.passing)
@@ -144,9 +161,11 @@ class ByChange:
         if self._kept is None:
             self._scenes.clear()
         self._kept, self._size = choice, 0
+        is_held = choice.reason == "refresh" and not choice.glimpse
+        self._held = replace(self._held, is_shown=True) if self._held and is_held else None
         if choice.passing:
             return
-        self._things = ()
+        self._things = []
         if choice.reason == "change":
             self._scenes.append(_Scene(view.grid, view.at))
         # What was put down is forgotten, so that it is news when it is held up again.
@@ -168,9 +187,15 @@ class ByChange:
             for thing in Difference(self._recent[0].grid, self._recent[-1].grid).things
         )
 
-    def _has_moved_since(self, earlier: View) -> bool:
-        moved = Difference(earlier.grid, self._recent[-1].grid).changed
-        return any(moved[with_margin(thing.cells)].mean() >= HELD_STILL for thing in self._things)
+    def _unmoved(self, things: Sequence[Thing], since: View) -> list[Thing]:
+        if not things:
+            return []
+        moved = Difference(since.grid, self._recent[-1].grid).changed
+        return [thing for thing in things if moved[with_margin(thing.cells)].mean() < HELD_STILL]
+
+    def _has_gone(self, held: _Held) -> bool:
+        moved = Difference(held.view.grid, self._recent[-1].grid).changed
+        return any(moved[hand.cells].mean() > GONE for hand in held.hands)
 
     def _is_at_rest(self, thing: Thing) -> bool:
         """And in focus: a lens that is still adjusting makes each frame sharper than the last."""
@@ -192,3 +217,7 @@ class ByChange:
             if usual and not Difference(scene.grid, view.grid).things:
                 return Choice(view, "return", scene)
         return Choice(view, "change", passing=passing)
+
+
+Selector = ByChange | ByClock
+"""A choice counts only once it is passed to `keep`, so one that is dropped is made again."""

@@ -1,4 +1,5 @@
 import statistics
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -108,6 +109,25 @@ def test_a_thing_that_was_put_down_is_shown_in_full():
     assert pictures(memory) == ["f0-small", "mug", "room"]
 
 
+@pytest.mark.parametrize(
+    ("earlier", "at", "shown"),
+    [
+        ([], 11, ["f0-small", "egg", "now"]),
+        ([("egg", "refresh")], 11, ["f0-small", "egg", "now"]),
+        ([], 5, ["f0-small", "now"]),
+        ([("mug", "change"), ("room", "return")], 11, ["f0-small", "mug", "now"]),
+    ],
+    ids=["in this turn", "that a refresh had", "before this turn", "after a thing"],
+)
+def test_a_glimpse_is_shown_in_full_if_it_may_be_what_is_asked_about(earlier, at, shown):
+    memory = remembered("FHS")
+    memory.open_turn(10)
+    for name, reason in earlier:
+        memory.see(keyframe(name, reason, at=10))
+    memory.see(replace(keyframe("now", "refresh", at=12), glimpse=keyframe("egg", at=at)))
+    assert pictures(memory) == shown
+
+
 async def chat(memory, turns, start=0):
     for at in range(start, start + turns):
         memory.timeline.add(Heard(f"Question {at}: " + "and so on " * 20, at=at))
@@ -183,11 +203,11 @@ async def test_an_old_sight_is_recalled_by_its_number_in_a_note_or_as_a_small_pi
     memory = remembered("FHSFFHSFHSFHSr", ScriptedModel(summary=lambda call: "A mug."))
     before = await memory.prompt(Briefing(), "well")
     assert "[You see (2):]" in parts_of(before)
-    assert (await memory.second_look(Wish("recall", "2"), None))[0].id == "f3"
+    assert (await memory.second_look(Wish("recall", "2"), None, before))[0].id == "f3"
     await memory.summariser.catch_up()
     plain = parts_of(await memory.prompt(Briefing(), "well"))
     assert "[You saw (2): A mug.]" in plain
-    extra = await memory.second_look(Wish("recall", "(2)"), None)
+    extra = await memory.second_look(Wish("recall", "(2)"), None, before)
     assert [picture.id for picture in pictures_in(extra)] == ["f3", "f4"]
     assert parts_of(await memory.prompt(Briefing(), "well", extra=extra)) == [*plain, *extra]
 
@@ -195,7 +215,9 @@ async def test_an_old_sight_is_recalled_by_its_number_in_a_note_or_as_a_small_pi
 @pytest.mark.parametrize("argument", ["", "the mug", "0", "1", "9" * 5000])
 async def test_a_picture_that_is_not_kept_gets_a_note(argument):
     memory = remembered("F" * (MAX_PICTURES + 1))
-    extra = await memory.second_look(Wish("recall", argument), None)
+    extra = await memory.second_look(
+        Wish("recall", argument), None, await memory.prompt(Briefing())
+    )
     assert extra == (PERSONA.wording["not_recalled"],)
 
 
@@ -205,13 +227,13 @@ async def test_a_closer_look_is_at_the_frame_that_the_model_saw_and_keeps_to_the
             return Picture(f"{keyframe.full.id} {region}", 600, 400, b"")
 
     memory = remembered("FHSF", max_pictures=1)
-    await memory.prompt(Briefing(), "read this")
+    before = await memory.prompt(Briefing(), "read this")
     memory.see(keyframe("later", at=9))
-    extra = await memory.second_look(Wish("closer", "top left"), Sight())
+    extra = await memory.second_look(Wish("closer", "top left"), Sight(), before)
     prompt = await memory.prompt(Briefing(), "read this", extra=extra)
     assert [picture.id for picture in pictures_in(parts_of(prompt))] == ["f3 top left"]
     assert PERSONA.wording["blind"] not in parts_of(prompt)
-    assert await memory.second_look(Wish("closer"), None) == (PERSONA.wording["no_closer"],)
+    assert await memory.second_look(Wish("closer"), None, prompt) == (PERSONA.wording["no_closer"],)
 
 
 @pytest.mark.parametrize(

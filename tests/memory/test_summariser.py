@@ -5,7 +5,7 @@ import pytest
 from robot_controller.config.settings import Settings
 from robot_controller.memory.entries import AttachmentNote, Frame, Heard, Recap, Said, SceneNote
 from robot_controller.memory.memory import Memory
-from robot_controller.models.base import ModelError
+from robot_controller.models.base import Capacity, ModelError
 from tests.memory.test_memory import PERSONA, remembered
 from tests.support.rehearsal import ScriptedModel, keyframe, virtual_time
 from tests.support.running import running
@@ -29,6 +29,14 @@ async def test_words_that_are_refused_for_good_stay_and_the_rest_is_summarised(f
     assert memory.timeline.all(Recap)
     assert memory.timeline.all(Heard)[0].text.startswith("H0 ")
     assert len(memory.timeline.all(Heard)) < 10
+
+
+@virtual_time
+async def test_a_server_that_is_slow_to_see_gets_one_picture_at_a_time():
+    model = ScriptedModel()
+    model.capacity = lambda: Capacity(slow_to_see=True)
+    await remembered("FFFS", model, summarise_at=3).summariser.catch_up()
+    assert [call.pictures for call in model.summaries] == [["f0-small"], ["f1-small"]]
 
 
 @virtual_time

@@ -98,6 +98,8 @@ async def test_the_robot_s_camera_is_measured(api, monkeypatch):
 @pytest.mark.parametrize("kind", ["live", "padded", "repeats", "stalls"])
 async def test_a_frozen_camera_is_noticed(kind, monkeypatch):
     class Webcam:
+        kind, name = "webcam", "webcam 0"
+
         async def frames(self):
             for number in range(100):
                 shade = {"padded": number // 3, "repeats": min(number, 2)}.get(kind, number)

@@ -214,6 +214,26 @@ async def test_each_turn_sees_the_card_that_is_there_now(sees_ahead):
         assert (await scene.eyes.look() is None) == sees_ahead
 
 
+@pytest.mark.parametrize("looks_meanwhile", [False, True])
+async def test_a_thing_of_the_colour_of_skin_is_no_change_but_a_look_has_it(looks_meanwhile):
+    camera, egg = DrawnCamera(PERSON), hold_up(PERSON, Thing(SKIN, 0.2, 0.4, "disc"))
+    async with watching(camera) as scene:
+        await scene.after(0.3)
+        camera.picture = egg
+        assert await scene.after(0.7) == []
+        if looks_meanwhile:
+            assert (await scene.eyes.look()).full.jpeg == encode_jpeg(egg)
+            assert await scene.after(0.3) == []
+            assert await scene.eyes.look() is None
+        camera.picture = PERSON
+        assert await scene.after(0.3) == []
+        keyframe = await scene.eyes.look()
+        assert keyframe.full.jpeg == encode_jpeg(PERSON)
+        assert keyframe.glimpse.full.jpeg == encode_jpeg(egg)
+        assert await scene.eyes.closer(keyframe.glimpse, "left")
+        assert await scene.eyes.look() is None
+
+
 async def test_the_clock_can_choose():
     async with watching(DrawnCamera(PERSON), keyframes="clock", interval=2) as scene:
         assert await scene.after(5) == ["clock"] * 3

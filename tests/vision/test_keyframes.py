@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from benchmarks.footage import Thing, hold_up, with_noise
 from robot_controller.vision.difference import View
 from robot_controller.vision.keyframes import ByChange, ByClock
-from tests.support.scenes import room, with_person
+from tests.support.scenes import SKIN, room, with_person
 
 ROOM = room()
 PERSON = with_person(ROOM)
@@ -147,6 +147,13 @@ def test_a_hand_that_rises_into_view_is_no_thing(skin):
     face = cv2.circle(with_person(ROOM, hand=(0, 400)), (150, 75), 24, skin, -1)
     waving = cv2.circle(face.copy(), (60, 150), 20, skin, -1)
     assert Watcher(face).show(([waving] * 10 + [face] * 10) * 2) == []
+
+
+def test_a_hand_that_never_rests_gives_a_look_nothing():
+    watcher = Watcher()
+    waving = [cv2.circle(PERSON.copy(), (60, 40 + 15 * i), 20, SKIN, -1) for i in range(9)]
+    assert watcher.show([*waving, PERSON]) == []
+    assert watcher.look() is None
 
 
 @pytest.mark.parametrize("frame", [ROOM // 12, room(640, 360)], ids=["lights off", "new shape"])

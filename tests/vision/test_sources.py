@@ -11,7 +11,7 @@ from aiohttp import web
 from PIL import Image
 
 from robot_controller.errors import UsageError
-from robot_controller.vision.capture import CameraError, CaptureCamera
+from robot_controller.vision.capture import CameraError, Capture
 from robot_controller.vision.images import BadFrame, encode_jpeg, pixels_of
 from robot_controller.vision.sources import open_source
 from tests.support.running import free_port, until
@@ -140,16 +140,14 @@ async def test_a_stream_gives_its_newest_frame_and_is_released():
 
 async def test_a_driver_that_hangs_is_given_up_and_gets_no_second_thread(monkeypatch):
     monkeypatch.setattr("robot_controller.vision.capture.OPENING_DEADLINE", 0.05)
-    monkeypatch.setattr("robot_controller.vision.capture._RELEASE_WAIT", 0.01)
     freed, threads = threading.Event(), []
 
-    class Hanging(CaptureCamera):
-        def _grabs(self, stop):
-            threads.append(threading.current_thread())
-            freed.wait()
-            yield from ()
+    def hanging(stop):
+        threads.append(threading.current_thread())
+        freed.wait()
+        yield from ()
 
-    camera = Hanging("No picture.")
+    camera = Capture(hanging, "No picture.")
     for _ in range(3):
         with pytest.raises(CameraError):
             await first_frame(camera)

@@ -12,12 +12,12 @@ from PIL import Image
 from robot_controller.concurrency import Channel, in_background, now
 from robot_controller.config.robot import RobotSettings
 from robot_controller.config.settings import Settings
-from robot_controller.robots.furhat.apis import open_connection
+from robot_controller.robots.connecting import open_connection
 from robot_controller.robots.furhat.connection import Api
 from robot_controller.service.doctor.findings import Check, Outcomes
 from robot_controller.vision.capture import OPENING_DEADLINE
 from robot_controller.vision.images import BadFrame, Pixels, pixels_of
-from robot_controller.vision.sources import StillImage, VideoFile, open_source
+from robot_controller.vision.sources import open_source
 
 WATCH_SECONDS = 2.0
 FIRST_FRAME_SECONDS = 10.0
@@ -59,8 +59,8 @@ async def _camera(settings: Settings, api: Api | None, virtual: bool) -> Outcome
         fix = f"{_ROBOT_FIXES[api]}, or set camera.source to a webcam's index."
     else:
         camera = open_source("0" if webcam_by_default else source)
-        name, still = str(camera), isinstance(camera, StillImage)
-        live = not isinstance(camera, StillImage | VideoFile)
+        name, still = camera.name, camera.kind == "image"
+        live = camera.kind in ("webcam", "stream")
         async with contextlib.aclosing(camera.frames()) as frames:
             frame, rate, unchanged = await _watch(
                 frames, 0 if still else WATCH_SECONDS, OPENING_DEADLINE
