@@ -31,11 +31,7 @@ class Search:
         """Indexes the visitor's own long files, until cancelled."""
         while True:
             self._changed.clear()
-            waiting = [document for document, meanings in self._own.items() if meanings is None]
-            if waiting and not self._paused:
-                async with in_background(self._index(waiting[0])):
-                    await self._changed.wait()
-            else:
+            async with in_background(self._index_own()):
                 await self._changed.wait()
 
     def pause(self) -> None:
@@ -91,9 +87,8 @@ class Search:
             self._question = (words, vector)
         return vector
 
-    async def _index(self, document: Document) -> None:
-        assert self._knowledge
-        meanings = await self._knowledge.index(document)
-        if document in self._own:
-            self._own[document] = meanings
-        self._changed.set()
+    async def _index_own(self) -> None:
+        own = self._own  # `_ready` may replace it
+        for document in own:
+            if self._knowledge and not self._paused and own[document] is None:
+                own[document] = await self._knowledge.index(document)

@@ -37,6 +37,7 @@ class McpServer:
         """`report` is given what is wrong, or None, after each attempt and each listing."""
         self._name, self._settings, self._report = name, settings, report
         self._headers = headers_of(name, settings)
+        self._secrets = secrets_of(settings, self._headers)
         self._client: Client | None = None
         self._calls = 0
         self._in_doubt = asyncio.Event()
@@ -126,9 +127,8 @@ class McpServer:
         declared = settings.read_only
         read_only = declared if isinstance(declared, bool) else tool.name in declared
         run = functools.partial(self._call, tool.name)
-        secrets = secrets_of(settings, self._headers)
         return Offer(
-            spec, run, self._name, read_only, settings.timeout, settings.max_result, secrets
+            spec, run, self._name, read_only, settings.timeout, settings.max_result, self._secrets
         )
 
     async def _call(self, name: str, written: str) -> str:

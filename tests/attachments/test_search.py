@@ -18,6 +18,7 @@ from robot_controller.errors import UsageError
 from robot_controller.models.base import ModelError
 from tests.support.model_server import ModelServer
 from tests.support.rehearsal import ScriptedModel
+from tests.support.running import until
 
 pytestmark = pytest.mark.usefixtures("no_leaked_tasks")
 
@@ -71,12 +72,6 @@ async def desk(model, *standing, notices=None, **own):
         if model and standing and notices is None:
             await until(lambda: all(map(knowledge.meanings_of, standing)))
         yield knowledge, search
-
-
-async def until(condition):
-    async with asyncio.timeout(100):
-        while not condition():
-            await asyncio.sleep(0.005)
 
 
 async def pages(search, document, question, tokens=200):
@@ -232,9 +227,7 @@ async def test_the_real_model_crosses_languages_and_outlives_its_process():
     book = Document("guide", "text", tuple(Page(n, (text,)) for n, text in enumerate(PAGES, 1)))
     model, others = embedder_for(Settings()), set(psutil.Process().children())
     async with desk(model, book, notices=[]) as (knowledge, search):
-        async with asyncio.timeout(800):
-            while not knowledge.meanings_of(book):
-                await asyncio.sleep(0.1)
+        await until(lambda: knowledge.meanings_of(book), timeout=800)
         assert 5 in await pages(search, book, "Wo sind die Toiletten?", 500)
         (process,) = set(psutil.Process().children()) - others
         process.kill()
