@@ -28,6 +28,8 @@ def toml_hint(line: str, error: str = "") -> str:
         return " Write a number with a point and no commas, such as 0.7."
     if "Invalid value" in error or ("Expected newline" in error and re.match(r"\s*\d", value)):
         return " Text needs quotes, even if it is digits, and true and false are lower-case."
+    if "Invalid statement" in error or "Expected '='" in error:
+        return " Each line is a [section], a key = value, or a comment after #."
     return ""
 
 

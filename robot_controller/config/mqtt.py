@@ -12,6 +12,7 @@ def _bare_host(host: str) -> str:
 
 
 def _plain_topic(prefix: str) -> str:
+    prefix = prefix.strip()
     if "+" in prefix or "#" in prefix or prefix.startswith("$") or "" in prefix.split("/"):
         raise ValueError("should be a topic such as robots/hall, without +, #, $ or an empty level")
     return prefix

@@ -62,6 +62,8 @@ def test_a_file_from_notepad(write):
         ('[records]\ndir = "data\\run1"', "single quotes: 'data\\run1'"),
         ('[persona]\nfile = "texts\\bob.txt"', "single quotes: 'texts\\bob.txt'"),
         ("[robot]\nhost = “furhat”", "straight quotes"),
+        ("```toml\n[robot]\n```", "Each line is a [section]"),
+        ("robot:\n  host: furhat", "Each line is a [section]"),
         ("[robot]\nhost = furhat", "needs quotes"),
         ("[robot]\nhost = 192.168.1.20", "needs quotes"),
         ("[robot]\nkey = 007", "needs quotes, even if it is digits"),

@@ -61,3 +61,7 @@ def test_bad_settings_are_named(keys, words):
     with pytest.raises(UsageError, match=words) as raised:
         Broker(load_settings(mqtt={"host": "127.0.0.1"} | keys).mqtt)
     assert "hunter2" not in str(raised.value)
+
+
+def test_spaces_around_the_prefix_are_no_part_of_it():
+    assert load_settings(mqtt={"prefix": " robots/main hall "}).mqtt.prefix == "robots/main hall"
