@@ -111,12 +111,31 @@ async def test_closed_and_full_streams(server, redirection, code, answers):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full")
-@pytest.mark.parametrize("typed", ["/say Hello", "/new_visit\n/say Hello", "/help"])
+@pytest.mark.parametrize(
+    "typed", ["/say Hello", "/new_visit\n/say Hello", "/help", "/say A\n/say B", "/say A\n/quit"]
+)
 async def test_lost_output_of_a_command_exits_1_with_one_plain_line(server, typed):
     shell = ("sh", "-c", 'exec "$@" >/dev/full', "sh")
     done = await call(*shell, *RUN, "--api", "console", typed=typed)
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert done.stderr.count("Cannot write to standard output") == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full")
+async def test_any_subcommand_names_a_full_disk():
+    done = await call("sh", "-c", 'exec "$@" >/dev/full', "sh", *RUN, "--help")
+    assert done.returncode == 1
+    assert done.stderr == "Cannot write to standard output: No space left on device.\n"
+
+
+async def test_the_version():
+    done = await call(*RUN[:3], "--version")
+    assert done.returncode == 0 and re.match(r"\d+\.\d+", done.stdout)
+
+
+async def test_a_piped_quit_waits_for_the_last_answer(server):
+    done = await call(*RUN, "--api", "console", typed="Hello\n/quit\nNot this\n")
+    assert done.stdout.splitlines() == ["Visitor: Hello", "Robot: Answer 0."]
 
 
 async def test_a_second_word_of_new_visit_is_the_condition(server):

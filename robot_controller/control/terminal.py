@@ -90,6 +90,8 @@ class Terminal:
         """Take lines until they end and are answered. Returns whether the user asked to quit."""
         async for line in lines:
             if line.lower() in ("/quit", "/exit"):
+                if self._is_robot and not self._interactive:
+                    await self._settled(or_approval=True)
                 return True
             try:
                 await self._take(line)

@@ -1,4 +1,3 @@
-import asyncio
 import io
 import re
 
@@ -50,7 +49,6 @@ async def test_it_finds_out_what_the_robot_does(quirky):
     async def say_a_sentence():
         await until(lambda: any("please say" in said for said in robot.said), 100)
         await robot.until_listening()
-        await asyncio.sleep(1)
         await robot.speak("These words are private.")
 
     async with (
