@@ -112,7 +112,7 @@ async def test_the_interview_asks_its_eight_questions_in_order_through_a_kill():
         await lab.answer("Rather slow", FOLLOW_UP)
         await lab.answer("A tractor was ahead of us", asks[0])
         await lab.answer("By bicycle", asks[1])
-        await lab.answer("Half an hour", asks[2])
+        await lab.answer("Half an hour. ...1.5 Longer in snow", asks[2])
         await lab.answer("The river, in full detail", asks[3])
         await until(lambda: b'"question": 4' in lab.stored())
 
@@ -136,6 +136,7 @@ async def test_the_interview_asks_its_eight_questions_in_order_through_a_kill():
     assert [(row["phase"], row["question"]) for row in answers] == [("warm-up", "")] * 2 + [
         ("interview", number) for number in "1234445678"
     ]
+    assert "Longer in snow" in answers[3]["heard"]
     assert all(float(row["duration"]) > 0 and row["latency"] for row in answers)
     for row, following in itertools.pairwise(rows):
         assert not (row["spoken"] == FOLLOW_UP and following["kind"] == "line")
