@@ -39,6 +39,8 @@ class FolderGone(OSError):
 
 @dataclass(frozen=True)
 class Folder:
+    """The records folder."""
+
     root: Path
 
     @property

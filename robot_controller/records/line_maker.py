@@ -30,7 +30,7 @@ ENTRY_KINDS: dict[type[entries.Entry], str] = {
     entries.Recap: "recap",
 }
 # Not `participant`, who may be the next one, and not `source`, a URL that may hold a password.
-_ARGUMENTS = (
+_KEPT_ARGUMENTS = (
     "text", "keep", "given", "language", "mode", "proposal", "name", "microphone", "id", "key",
     "seconds", "speak", "x", "y", "z", "colour",
 )  # fmt: skip
@@ -183,7 +183,7 @@ class LineMaker:
         )
 
     def _action(self, event: events.CommandHandled) -> stored.Action:
-        arguments = {key: event.arguments[key] for key in _ARGUMENTS if key in event.arguments}
+        arguments = {key: event.arguments[key] for key in _KEPT_ARGUMENTS if key in event.arguments}
         may_name_another = event.command == "new_visit"
         error = None if may_name_another else self._kept(event.error)
         return self._copy(

@@ -167,15 +167,18 @@ def files_in(root: Path) -> Iterator[Path]:
         if not isinstance(error, FileNotFoundError):
             raise error
 
-    seen: set[str] = set()
+    def is_wanted(folder: str) -> bool:
+        """A link may lead to a folder a second time, or in a circle."""
+        if os.path.islink(folder):
+            if any(map(Path(folder).resolve().is_relative_to, searched)):
+                return False
+            searched.append(Path(folder).resolve())
+        return not folder.endswith(".frames")
+
+    searched = [root.resolve()]
     for folder, folders, files in os.walk(root, onerror=refuse, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.endswith(".frames"))
-        # A link may lead to a folder a second time, or in a circle.
-        if (real := os.path.realpath(folder)) in seen:
-            folders.clear()
-        else:
-            seen.add(real)
-            yield from (Path(folder, name) for name in sorted(files))
+        folders[:] = [name for name in sorted(folders) if is_wanted(os.path.join(folder, name))]
+        yield from (Path(folder, name) for name in sorted(files))
 
 
 def find_records(root: Path, warn: Warn) -> list[Record]:

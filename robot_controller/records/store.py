@@ -32,13 +32,14 @@ _HIDDEN = (
 
 
 class Store:
+    """The records that wait for the disk, within a bound, and the task that writes them."""
+
     def __init__(self, settings: RecordSettings, bus: EventBus) -> None:
         self._bus = bus
         self._folder = Folder(settings.dir.absolute())
         self._unsaved: dict[RecordFile, None] = {}
         self._wanted = asyncio.Event()
         self._one_writer = threading.Lock()
-        self._well: bool | None = None
         self._has_folder = self._has_lost = self._hides_records = False
         self._identity: bytes | None = None
         self._retention = Retention(self._folder, settings, bus)
@@ -166,7 +167,7 @@ class Store:
         root = self._folder.root
         if error is None:
             self._bus.report("records", True, str(root))
-        elif self._well is not False:
+        elif (known := self._bus.health.get("records")) is None or known.ok:
             fix = "Check its free space and permissions"
             if isinstance(error, FolderGone):
                 fix = f"Put it back or, to start a new one, create it with a file named {IDENTITY}"
@@ -176,4 +177,3 @@ class Store:
                 f"Cannot write records to {root}: {cause(error)}. {fix}. "
                 "Do not stop the controller: records wait in its memory.",
             )
-        self._well = error is None

@@ -13,7 +13,7 @@ _FURTHEST_BACK = 200
 
 
 class _Speech(NamedTuple):
-    """One stretch of it."""
+    """One stretch of a visitor's speech."""
 
     place: int
     """Among the record's lines."""

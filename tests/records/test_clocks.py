@@ -44,8 +44,9 @@ async def test_seconds_count_on_through_a_jump(jump, seconds):
     async with recording(RECORDS) as bus:
         bus.publish(started(visit="aa", time=time.time()))
         for number in range(4):
-            await asyncio.sleep(0.002)
-            bus.publish(turn("aa", number + 1, time=time.time()))
+            await asyncio.sleep(0)
+            moment = time.time() + number + 1
+            bus.publish(turn("aa", number + 1, time=moment, speech_ended=moment))
             if number == 1:  # That turn is read after the jump.
                 jump(seconds)
     times = [float(row["seconds"]) for row in exported()]

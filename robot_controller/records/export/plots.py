@@ -10,6 +10,8 @@ _MOST_DOTS = 300
 
 @dataclass(frozen=True)
 class Box:
+    """One group's values in a plot."""
+
     label: str
     count: int
     low: float
@@ -24,6 +26,8 @@ class Box:
 
 @dataclass(frozen=True)
 class Plot:
+    """Boxes along one axis."""
+
     title: str
     ticks: Sequence[float]
     boxes: Sequence[Box]
