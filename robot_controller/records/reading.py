@@ -72,7 +72,7 @@ class Record:
 
     def lines(self, *wanted: type[L]) -> Iterator[L]:
         """The lines of those types. A torn last line is passed over; other damage is warned of."""
-        parsers = {kind: _parser(kind).validator for kind in wanted}
+        parsers = {kind: _parser(kind.type).validator for kind in wanted}
         with self.path.open("rb") as file:
             for number, text in enumerate(file, 1):
                 try:
@@ -106,7 +106,7 @@ def read_start(path: Path) -> stored.Start | None:
             f"{stored.VERSION}. Upgrade robot-controller."
         )
     try:
-        start: stored.Start = _parser(stored.Start).validate_python(header)
+        start: stored.Start = _parser(stored.Start.type).validate_python(header)
     except ValidationError:
         return None
     return start
@@ -212,5 +212,5 @@ def read_each(records: Iterable[Record], read: Callable[[Record], T]) -> Iterato
 
 
 @cache
-def _parser(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
+def _parser(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(stored.LINE_TYPES[name])

@@ -13,6 +13,7 @@ from urllib.parse import quote
 import jinja2
 
 from robot_controller import __version__
+from robot_controller.records import format as stored
 from robot_controller.records.export.plots import box_plot
 from robot_controller.records.export.transcript import Row, transcript
 from robot_controller.records.export.visit import Visit
@@ -50,9 +51,8 @@ class Group:
             self.turns += 1
             self.faults += exchange.turn.fault is not None
             if exchange.is_model_answer:
-                self.tokens.append(
-                    sum([c.tokens.prompt + c.tokens.completion for c in exchange.calls])
-                )
+                used = [call.tokens for call in exchange.only(stored.Call)]
+                self.tokens.append(sum([each.prompt + each.completion for each in used]))
                 if exchange.gap is not None:
                     self.gaps.append(exchange.gap)
 

@@ -47,6 +47,7 @@ def _turn_rows(record: Record) -> Iterator[Cells]:
     for exchange in Visit(record).exchanges:
         turn, stages = exchange.turn, exchange.turn.stages
         began, seconds = stages.speech_began, turn.speech_ended - record.started
+        markers = exchange.only(stored.Marker)
         yield {
             **vars(turn),
             **vars(stages),
@@ -58,17 +59,17 @@ def _turn_rows(record: Record) -> Iterator[Cells]:
             "prompt_tokens": turn.tokens.prompt,
             "cached_tokens": turn.tokens.cached,
             "completion_tokens": turn.tokens.completion,
-            **_totals(exchange.calls),
+            **_totals(exchange.only(stored.Call)),
             "failing": " ".join(sorted(exchange.failing)),
-            "actions": " ".join(exchange.actions),
-            "marker_count": len(exchange.markers),
-            "markers": " | ".join(marker.text for marker in exchange.markers if marker.text),
+            "actions": " ".join([line.command for line in exchange.only(stored.Action) if line.ok]),
+            "marker_count": len(markers),
+            "markers": " | ".join(marker.text for marker in markers if marker.text),
             "speaker": " | ".join(exchange.speakers),
             "onset": None if began is None else round(seconds + began, 3),
             "duration": None if began is None else abs(began),
             "latency": exchange.latency,
             "decision": exchange.decision,
-            "tools": " ".join(exchange.tools),
+            "tools": " ".join([line.name for line in exchange.only(stored.Tool)]),
         }
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 from robot_controller.records import format as stored
@@ -80,10 +80,11 @@ class Exchange:
     speakers: list[str]
     latency: float | None
     """Seconds from the robot's last sound to the visitor's first."""
-    calls: list[stored.Call] = field(default_factory=list)
-    markers: list[stored.Marker] = field(default_factory=list)
-    actions: list[str] = field(default_factory=list)
-    tools: list[str] = field(default_factory=list)
+    lines: list[stored.Line]
+    """The requests, calls to tools, markers and actions of that time."""
+
+    def only(self, kind: type[L]) -> list[L]:
+        return [line for line in self.lines if isinstance(line, kind)]
 
     @property
     def gap(self) -> float | None:
@@ -95,18 +96,6 @@ class Exchange:
         """Whether the visitor heard the model's own answer."""
         answered = self.turn.kind == "answer" and self.turn.outcome in ("spoken", "interrupted")
         return answered and self.decision not in ("edited", "discarded")
-
-    def take(self, lines: list[stored.Line]) -> None:
-        for line in lines:
-            match line:
-                case stored.Call():
-                    self.calls.append(line)
-                case stored.Marker():
-                    self.markers.append(line)
-                case stored.Action(ok=True):
-                    self.actions.append(line.command)
-                case stored.Tool():
-                    self.tools.append(line.name)
 
 
 def _exchanges(record: Record, lines: Iterable[stored.Line]) -> Iterator[Exchange]:
@@ -136,8 +125,9 @@ def _exchanges(record: Record, lines: Iterable[stored.Line]) -> Iterator[Exchang
                     decision, decided = decided, None
                 named = [speakers.get(id) for id in line.heard_entries or ()]
                 who = list(dict.fromkeys(filter(None, [*named, line.speaker])))
-                exchange = Exchange(line, mode, failed, decision, who, _latency(line, robot_spoke))
-                exchange.take(since)
+                exchange = Exchange(
+                    line, mode, failed, decision, who, _latency(line, robot_spoke), since
+                )
                 since, failed = [], set(failing)
                 robot_spoke = [line] if line.heard_words else [*robot_spoke[-9:], line]
             case stored.Action():
@@ -158,7 +148,7 @@ def _exchanges(record: Record, lines: Iterable[stored.Line]) -> Iterator[Exchang
             case stored.Lost():
                 record.warn(f"{record.path} lacks {line.count} items that could not be stored.")
     if exchange:
-        exchange.take(since)
+        exchange.lines += since
         yield exchange
 
 
