@@ -23,6 +23,7 @@ from robot_controller.dialogue.turn import (
     Words,
 )
 from robot_controller.errors import CommandError
+from robot_controller.text.endings import is_hesitation
 
 NOISE = 1.5
 """Seconds for which a voice without words holds the robot back."""
@@ -114,6 +115,8 @@ class TurnTaking:
             if is_answer and question and self._asks_to_hear_it_again(words.text):
                 self.offer(Turn("repair", now, question.text, cue="repeat"))
                 is_answer = False
+            elif question and self._repair.waiting_since is not None and not self._words:
+                is_answer = is_answer and not is_hesitation(words.text)  # it will be asked again
             self._add(words, is_answer)
         last = self._words[-1] if self._words else None
         if last and last.began is not None and self._rules.language.endings.lead_on(last.text):

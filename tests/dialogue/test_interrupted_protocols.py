@@ -233,6 +233,26 @@ async def test_asking_to_hear_a_question_again_is_no_answer_to_it(after, times):
     assert {turn.outcome for turn in scene.turns} == {"spoken"}
 
 
+@pytest.mark.parametrize("sound", ["Mm.", "Um", "Hmm, uh", "Ähm"])
+async def test_the_sound_of_thinking_is_no_answer_until_the_question_was_asked_again(sound):
+    async with wired(phases=INTERVIEW) as (furhat, scene):
+        await scene.send("new_visit", participant="P1")
+        await answer(furhat, scene, sound)
+        await asyncio.sleep(10)
+        assert furhat.said == [QUESTIONS[0]] * 2
+        await answer(furhat, scene, sound)
+    assert furhat.said[2:] == [THANKS, QUESTIONS[1]]
+    assert heard(scene) == [sound, sound]
+
+
+@pytest.mark.parametrize("short", ["Mm-hmm", "Uh huh", "A", "Um, no"])
+async def test_a_short_answer_is_one(short):
+    async with wired(phases=INTERVIEW) as (furhat, scene):
+        await scene.send("new_visit", participant="P1")
+        await answer(furhat, scene, short)
+    assert furhat.said == [QUESTIONS[0], THANKS, QUESTIONS[1]]
+
+
 async def test_an_answer_straight_after_asking_to_hear_the_question_again_is_taken():
     async with wired(phases=INTERVIEW, turns={"min_gap": 2}) as (furhat, scene):
         await scene.send("new_visit", participant="P1")
