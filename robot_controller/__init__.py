@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from robot_controller.config.loading import load_settings
 
 __all__ = ["Controller", "load_settings"]
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 
 def __getattr__(name: str) -> Any:
