@@ -19,6 +19,8 @@ Location = tuple[float, float, float]
 Target = Location | str | None
 """A place, a person's id, or None for whoever is nearest."""
 
+MAX_MESSAGE_BYTES = 32_000_000
+
 
 class RobotError(ControllerError):
     """The robot cannot be used. The message names the cause and the fix."""

@@ -12,6 +12,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from robot_controller.robots.furhat.connection import (
+    MAX_MESSAGE_BYTES,
     KeyRefused,
     Patience,
     Refused,
@@ -21,7 +22,6 @@ from robot_controller.robots.furhat.connection import (
 
 Json = dict[str, Any]
 
-MAX_MESSAGE_BYTES = 32_000_000
 _MISSED_HEARTBEATS = 5
 # More than one kind, since a robot may report no users while it sees nobody.
 _PINGS: tuple[tuple[str, Json], ...] = (

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
+import zmq
+import zmq.asyncio
 
 from robot_controller.concurrency import now, race
 from robot_controller.config.robot import RobotSettings
@@ -21,6 +23,7 @@ from robot_controller.robots.base import (
     Transcript,
 )
 from robot_controller.robots.furhat.connection import (
+    MAX_MESSAGE_BYTES,
     Connection,
     Faces,
     Refused,
@@ -29,7 +32,6 @@ from robot_controller.robots.furhat.connection import (
     without_status_words,
 )
 from robot_controller.robots.furhat.people import Box, numbers, read_box, read_person
-from robot_controller.robots.furhat.remote.feed import read_feed
 from robot_controller.robots.furhat.remote.link import RemoteLink, ends_within
 from robot_controller.robots.furhat.utterance import Utterance
 from robot_controller.text.words import SECONDS_A_WORD
@@ -110,8 +112,7 @@ class RemoteConnection(Connection):
             else:
                 self._annotation, self._annotated_at = part, now()
 
-        port, silence = self._settings.feed_port, self.link.patience.answer
-        await read_feed(self._address, port, receive, silence, backlog=8)
+        await self._read_feed(self._settings.feed_port, receive, backlog=8)
 
     async def stream_sound(
         self, sample_rate: int, deliver: Callable[[Sound, int], None]
@@ -120,8 +121,30 @@ class RemoteConnection(Connection):
             left, right = np.frombuffer(stereo, "<i2", len(stereo) // 4 * 2).reshape(-1, 2).T
             deliver(Sound(left.tobytes(), right.tobytes()), _FEED_SAMPLE_RATE)
 
-        port, silence = self._settings.audio_port, self.link.patience.answer
-        await read_feed(self._address, port, receive, silence, backlog=1000)
+        await self._read_feed(self._settings.audio_port, receive, backlog=1000)
+
+    async def _read_feed(self, port: int, take: Callable[[bytes], None], backlog: int) -> NoReturn:
+        """Pass on each message, or each part of one, as it arrives.
+
+        Reading at once keeps frames fresh; CONFLATE would too, but it breaks on multipart messages.
+        ZeroMQ cannot notice a half-open connection, so after a silence a new one is made.
+        """
+        context = zmq.asyncio.Context()
+        try:
+            while True:
+                with context.socket(zmq.SUB) as socket, contextlib.suppress(TimeoutError):
+                    socket.linger, socket.rcvhwm, socket.maxmsgsize = 0, backlog, MAX_MESSAGE_BYTES
+                    socket.ipv6 = ":" in self._address
+                    socket.subscribe(b"")
+                    socket.connect(f"tcp://{self._address}:{port}")
+                    while True:
+                        async with asyncio.timeout(self.link.patience.answer):
+                            parts = await socket.recv_multipart()
+                        for part in parts:
+                            take(part)
+                        await asyncio.sleep(0)  # a waiting message is returned without a pause
+        finally:
+            context.destroy(linger=0)
 
     async def listen(self, setup: Setup) -> None:
         # Some robots speak on after `say/stop`, and would hear themselves.
