@@ -6,7 +6,6 @@ from robot_controller.config.model import ModelSettings
 from robot_controller.models.openai import errors
 from robot_controller.models.openai.client import Client
 
-_BATCH = 32
 _BATCH_SECONDS = 60.0
 
 
@@ -22,12 +21,6 @@ class Embedder:
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         """A vector for each text, in order. Raises `ModelError`."""
-        vectors = []
-        for start in range(0, len(texts), _BATCH):
-            vectors += await self._embed_batch(texts[start : start + _BATCH])
-        return vectors
-
-    async def _embed_batch(self, texts: Sequence[str]) -> list[list[float]]:
         given = [text or " " for text in texts]  # OpenAI refuses an empty text
         answer = await self._client.result("embeddings", given, seconds=_BATCH_SECONDS)
         try:

@@ -131,5 +131,6 @@ def _check_installed() -> None:
             )
         raise UsageError(
             "The embedded model needs torch and transformers. In the project's folder, run: "
-            'pip install ".[local]"'
+            'pip install ".[local]". Or set OPENAI_API_KEY, or the base_url of a server under '
+            "[model]."
         )
