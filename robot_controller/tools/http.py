@@ -1,7 +1,6 @@
 """An HTTP address as a tool. Each call is one request, never repeated or redirected."""
 
 import json
-import os
 from typing import Annotated, Any, Literal
 
 import aiohttp
@@ -9,6 +8,7 @@ from pydantic import Field
 
 from robot_controller import __version__
 from robot_controller.config.tools import ParameterSettings, ToolSettings, origin_of
+from robot_controller.errors import system_reason
 from robot_controller.models.base import ToolSpec
 from robot_controller.tools.arguments import Arguments
 from robot_controller.tools.base import Breakdown, Offer, ToolError, checked_name
@@ -102,14 +102,8 @@ def _judged(status: int, text: str, origin: str) -> str:
 
 
 def _reason(error: Exception) -> str:
-    match error:
-        case aiohttp.ClientSSLError():
-            return "its certificate or encryption is not valid"
-        case aiohttp.ClientConnectorDNSError():
-            return "its name is not known"
-        case OSError(errno=int(number)):
-            return os.strerror(number)
-        case TimeoutError():
-            return "no answer"
-        case _:
-            return "the address is not valid, or has a password as well as a key"
+    if isinstance(error, TimeoutError):
+        return "no answer"
+    if isinstance(error, OSError):
+        return system_reason(error) or "no connection"
+    return "the address is not valid, or has a password as well as a key"

@@ -14,7 +14,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from robot_controller.concurrency import BackOff, now, wait_at_most
 from robot_controller.config.tools import ToolSettings, origin_of
-from robot_controller.errors import first_of
+from robot_controller.errors import first_of, system_reason
 from robot_controller.models.base import ToolSpec
 from robot_controller.tools.base import Breakdown, Offer, ToolError, model_name
 from robot_controller.tools.credentials import headers_of, secrets_of
@@ -163,7 +163,8 @@ class McpServer:
             if isinstance(error, MCPError) and self._last_status in (401, 403):
                 return f"{place} refused the key. Check {key}.key or headers."
             if isinstance(error, httpx2.ConnectError):
-                return f"{place} cannot be reached{_reason(error)}. Start it, or check {key}.url."
+                reason = system_reason(error) or "no connection"
+                return f"{place} cannot be reached ({reason}). Start it, or check {key}.url."
             return f"{place} does not answer as one. Check that it runs, and {key}.url."
         if isinstance(error, OSError) and error.strerror:
             return f"cannot be started ({error.strerror}). Check {key}.command."
@@ -194,14 +195,3 @@ def _part_text(part: types.ContentBlock) -> str:
             return text
         case _:
             return f"({part.type}, which cannot be passed on)"
-
-
-def _reason(error: BaseException | None) -> str:
-    """The operating system's, from among the causes."""
-    while error is not None:
-        error = first_of(error)
-        if isinstance(error, OSError) and error.errno:
-            plain = type(error).__module__ == "builtins"
-            return f" ({os.strerror(error.errno) if plain else error.strerror})"
-        error = error.__cause__ or error.__context__
-    return ""
