@@ -111,6 +111,7 @@ async def until_true(page, expression):
 async def test_without_a_webcam_it_still_speaks_listens_and_moves():
     async with open_demo(webcam=False) as console:
         page = console.page
+        await expect(page.locator("#text")).to_be_focused()
         await expect(page.locator("#camera")).to_contain_text("No webcam")
         await expect(page.locator("#health")).to_contain_text("Nothing to see yet")
         await until_true(page, "spoken.length > 0")

@@ -1,6 +1,7 @@
 // Puts the simulated robot in the console.
 import { post } from "../../static/api.js";
 import { $ } from "../../static/dom.js";
+import { on } from "../../static/events.js";
 import { follow } from "../../static/socket.js";
 import { startCamera } from "./camera.js";
 import { sendSound } from "./dictation.js";
@@ -39,6 +40,14 @@ const ACTIONS = {
     if (!streamed && text !== sentence) voice.hush();
   },
 };
+
+// A visitor types first, whereas a wizard needs the hotkeys. A phone's keyboard would hide the robot.
+let opened = false;
+on("status_changed", ({ mode }) => {
+  const atKeyboard = document.activeElement === document.body && !matchMedia("(pointer: coarse)").matches;
+  if (!opened && atKeyboard && mode === "automatic") $("#text").focus();
+  opened = true;
+});
 
 // The page in use speaks. A browser would not let any other.
 for (const type of ["pointerdown", "keydown"]) {

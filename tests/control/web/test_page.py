@@ -202,11 +202,11 @@ async def test_replies_are_accepted_regenerated_edited_and_discarded():
         console.model.reply = lambda call: next(replies)
         proposal = page.get_by_label("Proposed reply")
         await page.get_by_role("radio", name="Approve").check()
+        await expect(page.locator("body")).to_have_attribute("data-mode", "approve")
         await expect(page.locator("#log")).to_contain_text("Replies: approve")
 
         async def propose(question, reply):
             await console.type("Visitor", question)
-            await page.keyboard.press("Escape")
             await expect(proposal).to_have_value(reply)
             await expect(proposal).to_be_visible()
 

@@ -92,9 +92,42 @@ async def test_a_newer_proposal_waits_beside_the_edit_with_its_tool_calls(open_p
         assert await sent(site, page) == [Approve(proposal=2)]
 
 
+@pytest.mark.parametrize(
+    ("action", "as_proposed", "once_edited"),
+    [
+        ("next", "also moves on to the next question or phase", "unless it asks a question"),
+        ("goodbye", "also ends the visit", "does not end the visit"),
+    ],
+)
+async def test_a_proposal_says_what_accepting_it_ends(open_page, action, as_proposed, once_edited):
+    async with open_page() as (site, page):
+        site.bus.publish(VisitStarted("v", None, None, {}))
+        site.bus.publish(ReplyProposed("v", 1, "", actions=(action,)))
+        site.status("approval", **APPROVING)
+        ending = page.locator("#ending")
+        await expect(ending).to_contain_text(as_proposed)
+        await page.keyboard.press("a")
+        assert await sent(site, page) == [Approve(proposal=1)]
+
+        await page.get_by_label("Proposed reply").fill("Thank you.")
+        await expect(ending).to_be_visible()
+        await expect(ending).to_contain_text(once_edited)
+        site.bus.publish(ReplyProposed("v", 2, "Go on."))
+        await expect(ending).to_be_hidden()
+
+
+async def test_hotkeys_work_as_the_page_opens_and_function_keys_in_a_field_too(open_page):
+    wizard = {"lines": {"1": "Go on.", "F2": "Really?"}}
+    async with open_page(sections={"wizard": wizard}) as (site, page):
+        for key in ("1", "/", "1", "F2"):
+            await page.keyboard.press(key)
+        assert await sent(site, page) == [Say(text="Go on."), Say(text="Really?")]
+        await expect(page.locator("#text")).to_have_value("1")
+
+
 async def test_typing_is_never_a_hotkey(open_page):
     async with open_page(sections={"wizard": {"lines": {"1": "Go on."}}}) as (site, page):
-        await page.keyboard.type("me at 1")
+        await page.keyboard.type("/me at 1")
         await expect(page.locator("#text")).to_have_value("me at 1")
 
         await page.locator("#text").clear()

@@ -3,7 +3,15 @@ import { send } from "./api.js";
 import { $, el, onSubmit, wipe, words } from "./dom.js";
 import { on } from "./events.js";
 
-const ONLY_TOOLS = "No words yet, only tools.";
+const NO_WORDS = "A reply without words.";
+/** What accepting a reply would end, in words for the reply as it stands and for an edit of it. */
+const ENDINGS = {
+  next: [
+    "Accepting it also moves on to the next question or phase.",
+    "An edited reply also moves on, unless it asks a question.",
+  ],
+  goodbye: ["Accepting it also ends the visit.", "An edited reply does not end the visit."],
+};
 const form = $("#approval");
 const field = $("#proposal");
 let proposed = null;
@@ -23,18 +31,21 @@ function show() {
   if (!atWork()) fill(reply?.text ?? "");
   const replaced = reply && reply.text !== original;
   const calls = reply?.calls ?? [];
+  const endings = reply?.actions ?? [];
+  const edited = field.value !== reply?.text;
   form.hidden = !reply && !atWork();
   $("#withdrawn").hidden = Boolean(reply);
   $("#newer").hidden = !replaced;
-  $("#newer span").textContent = replaced ? reply.text || ONLY_TOOLS : "";
+  $("#newer span").textContent = replaced ? reply.text || NO_WORDS : "";
   $("#accept").textContent = reply ? "Accept" : "Say it";
   $("#regenerate").disabled = !reply;
   $("#calls").hidden = calls.length === 0;
-  $("#calls p").textContent =
-    field.value === reply?.text ? "Accepting it also runs:" : "An edited reply does not run:";
+  $("#calls p").textContent = edited ? "An edited reply does not run:" : "Accepting it also runs:";
   $("#calls ul").replaceChildren(...calls.map((call) => el("li", words("code", call))));
-  field.placeholder = reply?.text === "" ? ONLY_TOOLS : "";
-  field.required = calls.length === 0;
+  $("#ending").hidden = endings.length === 0;
+  $("#ending").textContent = endings.map((ending) => ENDINGS[ending][Number(edited)]).join(" ");
+  field.placeholder = reply?.text === "" ? NO_WORDS : "";
+  field.required = reply?.text !== "";
   field.style.height = "auto";
   field.style.height = `${field.scrollHeight + 2}px`;
 }

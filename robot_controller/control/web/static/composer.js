@@ -27,7 +27,10 @@ function sendTyped(typed) {
 }
 
 onSubmit(form, () => {
-  if (text.value.trim()) sendFrom(text, sendTyped);
+  if (!text.value.trim()) return;
+  sendFrom(text, sendTyped);
+  // A proposal comes next, and its keys are letters.
+  if (document.body.dataset.mode === "approve") text.blur();
 });
 
 $("#speak-now").addEventListener("click", () => {

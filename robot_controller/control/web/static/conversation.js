@@ -9,7 +9,7 @@ const MAX_FOLDED = 4;
 const ENDINGS = {
   left: "the visitor left",
   silence: "long silence",
-  limit: "the study's limit",
+  limit: "the study reached its end or a limit",
   operator: "by the operator",
   shutdown: "shutdown",
   withdrawn: "consent was withdrawn",

@@ -3,6 +3,8 @@
 import { $ } from "./dom.js";
 
 const TYPING = "textarea, input:not([type=radio], [type=checkbox])";
+/** These type nothing, so they work in a text field too. */
+const FUNCTION_KEY = /^F\d+$/;
 const keyOf = (control) => control.getAttribute("aria-keyshortcuts");
 const controls = () => [...document.querySelectorAll("[aria-keyshortcuts]")];
 const same = (one, other) => one.toLowerCase() === other.toLowerCase();
@@ -27,7 +29,7 @@ function controlsFor(key) {
 addEventListener("keydown", (event) => {
   const { key, target } = event;
   if (!key || event.ctrlKey || event.metaKey || event.altKey || $("dialog[open]")) return;
-  if (target.matches(TYPING)) {
+  if (target.matches(TYPING) && !FUNCTION_KEY.test(key)) {
     if (key === "Escape" && !event.isComposing) target.blur();
     return;
   }
