@@ -12,7 +12,7 @@ from playwright.async_api import expect
 
 from robot_controller.config.loading import load_settings
 from robot_controller.demo.choices import for_demo
-from robot_controller.demo.session import staged
+from robot_controller.demo.session import demo_controller
 from robot_controller.simulator.furhat import SimulatedFurhat
 from tests.support.browser import Console, browser_page
 from tests.support.running import free_port
@@ -36,7 +36,7 @@ async def main(coffee: str, cat: str, scratch: Path) -> None:
     size = {"viewport": {"width": 1360, "height": 820}, "device_scale_factor": 1.25}
     async with (
         browser_page(webcam=False, **size) as page,
-        staged(settings, furhat, "realtime", in_browser=True) as controller,
+        demo_controller(settings, furhat, "realtime", in_browser=True) as controller,
         controller,
     ):
         console = Console(page, controller, furhat, model=None)

@@ -1,3 +1,5 @@
+"""The `[web]` section."""
+
 import re
 
 from pydantic import SecretStr, field_validator

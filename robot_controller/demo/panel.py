@@ -9,11 +9,10 @@ from aiohttp import web
 from pydantic import Base64Bytes, BaseModel, Field, ValidationError
 
 from robot_controller.concurrency import wait_at_most
-from robot_controller.control.web.orders import read_body
-from robot_controller.control.web.pages import files_in
-from robot_controller.control.web.server import WebServer
-from robot_controller.control.web.sockets import Audience, encode
-from robot_controller.demo.lens import Lens
+from robot_controller.control.web.commands import read_body
+from robot_controller.control.web.server import WebServer, files_in
+from robot_controller.control.web.sockets import Browsers, encode
+from robot_controller.demo.camera import DemoCamera
 from robot_controller.events import EventBus
 from robot_controller.simulator.furhat import STREAMED, SimulatedFurhat, Visitor
 
@@ -35,11 +34,13 @@ class _Speech(BaseModel):
 
 
 class Panel:
+    """Shows the robot's actions to the open pages, and takes their frames and speech."""
+
     def __init__(
         self,
         furhat: SimulatedFurhat,
         bus: EventBus,
-        lens: Lens,
+        camera: DemoCamera,
         *,
         in_browser: bool,
         wants_sound: bool,
@@ -48,9 +49,9 @@ class Panel:
         self._wants_sound = wants_sound
         self._furhat = furhat
         self._bus = bus
-        self._lens = lens
+        self._camera = camera
         self._in_browser = in_browser
-        self._audience = Audience(self._so_far)
+        self._browsers = Browsers(self._so_far)
         self._tabs: list[str] = []
         """The open pages. The first one speaks."""
         self._closed_a_tab = asyncio.Event()
@@ -86,13 +87,13 @@ class Panel:
                     "streamed": action.text == STREAMED,
                     "pcm": base64.b64encode(action.pcm).decode(),
                 }
-                self._audience.tell(encode({"kind": action.kind, "text": action.text} | sound))
+                self._browsers.tell(encode({"kind": action.kind, "text": action.text} | sound))
 
     def _so_far(self) -> list[bytes]:
         state = [{"kind": kind, "text": text} for kind, text in self._furhat.state.items()]
         hello = {
             "kind": "hello",
-            "wants_webcam": self._lens.wants_webcam,
+            "wants_webcam": self._camera.wants_webcam,
             "wants_sound": self._wants_sound,
         }
         return [*map(encode, state), self._speaker(), encode(hello)]
@@ -102,16 +103,16 @@ class Panel:
 
     async def _speak_here(self, request: web.Request) -> web.Response:
         self._tabs.sort(key=lambda tab: tab != request.query.get("tab"))
-        self._audience.tell(self._speaker())
+        self._browsers.tell(self._speaker())
         return web.Response(status=204)
 
     async def _actions(self, request: web.Request) -> web.WebSocketResponse:
         self._tabs.append(tab := request.query.get("tab", ""))
         try:
-            return await self._audience.serve(request)
+            return await self._browsers.serve(request)
         finally:
             self._tabs.remove(tab)
-            self._audience.tell(self._speaker())
+            self._browsers.tell(self._speaker())
             self._closed_a_tab.set()
 
     async def _frame(self, request: web.Request) -> web.Response:
@@ -119,7 +120,7 @@ class Panel:
         since = request.query.get("since", "")
         if not (jpeg.startswith(b"\xff\xd8\xff") and since.isdecimal()):
             raise web.HTTPBadRequest(text="A frame is a JPEG, with `since` in milliseconds.")
-        self._lens.show(jpeg, float(since), still="still" in request.query)
+        self._camera.show(jpeg, float(since), still="still" in request.query)
         return web.Response(status=204)
 
     async def _speech(self, request: web.Request) -> web.Response:
@@ -139,8 +140,8 @@ class Panel:
         """Once the controller can see, if it is going to, so that the greeting is about that."""
         with self._bus.subscribe() as events, contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FIRST_FRAME_WAIT):
-                while not ((camera := self._bus.health.get("camera")) and camera.ok):
+                while not ((health := self._bus.health.get("camera")) and health.ok):
                     await anext(events)
-        if self._audience:
+        if self._browsers:
             self._furhat.set_people(Visitor())
         return web.Response(status=204)

@@ -8,16 +8,17 @@ import webbrowser
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from robot_controller.app import Controller
+from robot_controller.commands import Attach, Command, Hear
 from robot_controller.concurrency import in_background, in_daemon_thread
 from robot_controller.config.settings import Settings
 from robot_controller.control.terminal import Terminal
 from robot_controller.control.web.server import WebServer
+from robot_controller.demo.camera import DemoCamera, gives_frames
 from robot_controller.demo.choices import for_demo
-from robot_controller.demo.controller import DemoController
-from robot_controller.demo.lens import Lens, gives_frames
 from robot_controller.demo.panel import Panel
 from robot_controller.errors import ControllerError, UsageError
-from robot_controller.events import EventBus, Notice, VisitStarted
+from robot_controller.events import EventBus, Notice, Origin, VisitStarted
 from robot_controller.service.event_log import EventLog
 from robot_controller.simulator.furhat import SimulatedFurhat, Timing, Visitor
 from robot_controller.stdio import show, typed_lines
@@ -30,8 +31,17 @@ _VISIT_WAIT = 5.0
 _BLIND = "No webcam was found, so the robot talks without seeing. Try --video FILE."
 
 
+class DemoController(Controller):
+    """The real controller, except that a visitor's words and files wait while the model loads."""
+
+    async def send(self, command: Command, origin: Origin = "library") -> None:
+        if isinstance(command, Hear | Attach):
+            await self.ready()
+        await super().send(command, origin)
+
+
 @contextlib.asynccontextmanager
-async def staged(
+async def demo_controller(
     settings: Settings, furhat: SimulatedFurhat, api: str, *, in_browser: bool
 ) -> AsyncIterator[DemoController]:
     """A controller for this robot, not yet running, with the face and camera among its parts."""
@@ -43,26 +53,15 @@ async def staged(
         if automatic and not await gives_frames(footage):
             footage, source = None, "none"
             await show(_BLIND, problem=True)
-    camera = settings.camera.model_copy(update={"source": "none" if source == "none" else "robot"})
+    seeing = settings.camera.model_copy(update={"source": "none" if source == "none" else "robot"})
     async with furhat:
-        changes = {"robot": furhat.settings(api), "camera": camera}
+        changes = {"robot": furhat.settings(api), "camera": seeing}
         controller = DemoController(settings.model_copy(update=changes))
-        lens = Lens(
-            furhat,
-            controller.events,
-            controller.eyes,
-            footage,
-            wants_webcam=automatic and in_browser,
-        )
-        controller.parts.append(lens)
+        bus, webcam, hears = controller.events, automatic and in_browser, settings.model.speech
+        camera = DemoCamera(furhat, bus, controller.eyes, footage, wants_webcam=webcam)
+        controller.parts.append(camera)
         if controller.web:
-            panel = Panel(
-                furhat,
-                controller.events,
-                lens,
-                in_browser=in_browser,
-                wants_sound=settings.model.speech,
-            )
+            panel = Panel(furhat, bus, camera, in_browser=in_browser, wants_sound=hears)
             panel.add_to(controller.web)
             controller.parts.append(panel)
         yield controller
@@ -78,7 +77,7 @@ async def run_demo(settings: Settings, api: str, *, in_browser: bool) -> None:
 
 async def _converse(settings: Settings, which_model: str, api: str, *, in_browser: bool) -> None:
     furhat = SimulatedFurhat(timing=BROWSER_VOICE if in_browser else None)
-    async with staged(settings, furhat, api, in_browser=in_browser) as controller:
+    async with demo_controller(settings, furhat, api, in_browser=in_browser) as controller:
         await show(which_model, problem=True)
         bus = controller.events
         interactive = sys.stdin is not None and sys.stdin.isatty()

@@ -55,7 +55,9 @@ async def open_demo(api="realtime", webcam=True, script="", **sections):
     async with (
         ModelServer(INSTANT, reply=fixed_reply) as model,
         browser_page(webcam=webcam) as page,
-        session.staged(settings_for(model, **sections), furhat, api, in_browser=True) as controller,
+        session.demo_controller(
+            settings_for(model, **sections), furhat, api, in_browser=True
+        ) as controller,
         controller,
     ):
         await page.add_init_script(STAND_INS + script)

@@ -10,7 +10,8 @@ import pytest
 from robot_controller.commands import Hear, Pause, Resume
 from robot_controller.config.camera import CameraSettings
 from robot_controller.config.loading import load_settings
-from robot_controller.demo import lens, session
+from robot_controller.demo import session
+from robot_controller.demo.camera import DemoCamera
 from robot_controller.errors import CommandError
 from robot_controller.events import EventBus, HealthChanged
 from robot_controller.models.base import Model
@@ -23,7 +24,7 @@ from tests.support.running import free_port, running, until
 
 
 @contextlib.asynccontextmanager
-async def staged(api="realtime", source="none", in_browser=False, reply="Indeed."):
+async def demo(api="realtime", source="none", in_browser=False, reply="Indeed."):
     furhat = SimulatedFurhat(timing=Timing(speed=20))
     async with ModelServer(INSTANT, reply=lambda call: reply) as model:
         settings = load_settings(
@@ -32,7 +33,9 @@ async def staged(api="realtime", source="none", in_browser=False, reply="Indeed.
             camera={"source": source, "timeout": 1},
             expression={"fillers": False},
         )
-        async with session.staged(settings, furhat, api, in_browser=in_browser) as controller:
+        async with session.demo_controller(
+            settings, furhat, api, in_browser=in_browser
+        ) as controller:
             yield controller, furhat, model
 
 
@@ -40,7 +43,7 @@ async def staged(api="realtime", source="none", in_browser=False, reply="Indeed.
 async def test_words_typed_while_the_model_loads_are_answered_once_it_has(api, monkeypatch):
     loaded = asyncio.Event()
     monkeypatch.setattr(Model, "ready", lambda self: loaded.wait())
-    async with staged(api) as (controller, furhat, model), running(controller.run()):
+    async with demo(api) as (controller, furhat, model), running(controller.run()):
         typed = asyncio.create_task(controller.send(Hear(text="Zoë here.")))
         await until(lambda: "robot" in controller.events.health)
         assert not furhat.listening
@@ -54,7 +57,7 @@ async def test_words_typed_while_the_model_loads_are_answered_once_it_has(api, m
 @pytest.mark.parametrize("api", ["realtime", "remote"])
 async def test_words_that_the_robot_has_just_said_are_not_taken_for_its_echo(api):
     async with (
-        staged(api, reply="Nice to see you.") as (controller, furhat, _),
+        demo(api, reply="Nice to see you.") as (controller, furhat, _),
         controller,
     ):
         for text in ("Hi", "Nice to see you"):
@@ -64,7 +67,7 @@ async def test_words_that_the_robot_has_just_said_are_not_taken_for_its_echo(api
 
 
 async def test_a_dark_camera_gets_no_advice_about_a_real_robot():
-    async with staged(source="auto", in_browser=True) as (controller, furhat, _):
+    async with demo(source="auto", in_browser=True) as (controller, furhat, _):
         with controller.events.subscribe() as events:
             async with controller:
                 health = controller.events.health
@@ -90,7 +93,7 @@ async def test_footage_that_fails_gives_its_own_reason():
 
     bus = EventBus()
     eyes = Eyes(CameraSettings(source="robot"), Robot(), bus)
-    async with running(lens.Lens(None, bus, eyes, Broken(), wants_webcam=False).run(), eyes.run()):
+    async with running(DemoCamera(None, bus, eyes, Broken(), wants_webcam=False).run(), eyes.run()):
         await until(lambda: "camera" in bus.health)
     assert bus.health["camera"].detail == "The clip is gone."
 
@@ -109,7 +112,7 @@ async def test_a_pause_refuses_words_and_releases_the_webcam(monkeypatch):
 
     webcam = Webcam()
     monkeypatch.setattr(session, "open_source", lambda source: webcam)
-    async with staged(source="auto") as (controller, _, _), controller:
+    async with demo(source="auto") as (controller, _, _), controller:
         await until(lambda: webcam.on)
         await controller.send(Pause())
         await until(lambda: not webcam.on)
@@ -126,7 +129,7 @@ async def test_without_a_webcam_the_terminal_says_that_it_is_blind(monkeypatch, 
             yield
 
     monkeypatch.setattr(session, "open_source", lambda source: Missing())
-    async with staged(source="auto") as (controller, _, _):
+    async with demo(source="auto") as (controller, _, _):
         assert controller.settings.camera.source == "none"
     assert "talks without seeing" in capsys.readouterr().err
 
@@ -143,7 +146,7 @@ async def test_the_newest_source_is_seen_and_a_silent_one_goes_dark():
             self.state = state
 
     robot = Robot()
-    camera = lens.Lens(robot, EventBus(), SimpleNamespace(), None, wants_webcam=True)
+    camera = DemoCamera(robot, EventBus(), SimpleNamespace(), None, wants_webcam=True)
     async with running(camera.run()):
         camera.show(b"second tab", since=2)
         camera.show(b"first tab", since=1)

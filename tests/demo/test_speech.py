@@ -37,7 +37,10 @@ async def test_the_real_microphone_reaches_the_model_and_is_then_turned_off():
         browser_page() as page,
     ):
         settings = load_settings(model=server.settings, expression={"fillers": False}, **others)
-        async with session.staged(settings, furhat, "realtime", in_browser=True) as demo, demo:
+        async with (
+            session.demo_controller(settings, furhat, "realtime", in_browser=True) as demo,
+            demo,
+        ):
             await page.add_init_script(STAND_INS)
             await demo.web.listening.wait()
             await page.goto(demo.web.link)

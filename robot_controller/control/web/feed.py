@@ -8,7 +8,7 @@ from typing import Any
 
 from robot_controller.content import pictures_in
 from robot_controller.control.web.history import History, Item
-from robot_controller.control.web.sockets import Audience, encode
+from robot_controller.control.web.sockets import Browsers, encode
 from robot_controller.events import (
     CommandHandled,
     Event,
@@ -32,7 +32,7 @@ class Feed:
     """Passes the events on to the consoles, and keeps those of the present visitor alone."""
 
     def __init__(self, hello: dict[str, Any]) -> None:
-        self.audience = Audience(self._so_far)
+        self.browsers = Browsers(self._so_far)
         self.history = History()
         self._visit: str | None = None
         self._standing: dict[str, bytes] = {"hello": encode({"type": "hello"} | hello)}
@@ -49,7 +49,7 @@ class Feed:
         self._standing.pop("visit", None)
         self.visitor = secrets.token_hex(8)
         self._standing["visitor"] = encode({"type": "visitor", "mark": self.visitor})
-        self.audience.tell(self._standing["visitor"])
+        self.browsers.tell(self._standing["visitor"])
 
     def _so_far(self) -> list[bytes]:
         earlier = self.history.replay() if self._visit else self._notices
@@ -72,7 +72,7 @@ class Feed:
         if of_visit not in (None, self._visit) and not isinstance(event, _ABOUT_VISITS):
             return
         item = _item_of(event)
-        self.audience.tell(item.data)
+        self.browsers.tell(item.data)
         match event:
             case StatusChanged():
                 self._standing["status"] = item.data

@@ -32,6 +32,8 @@ _NO_TOKEN = (
 
 
 class Guard:
+    """Lets in requests that hold the token and come from the console's own page."""
+
     def __init__(self, settings: WebSettings, token: str) -> None:
         self._token = token
         self._invitations: set[str] = set()

@@ -12,6 +12,8 @@ MAX_BYTES = 32_000_000
 
 @dataclass(frozen=True)
 class Item:
+    """An event or a prompt, with the pictures that it names."""
+
     data: bytes
     """JSON."""
     pictures: tuple[Picture, ...] = ()

@@ -8,7 +8,7 @@ from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
 from robot_controller.commands import ParticipantId
-from robot_controller.control.web.orders import read_body
+from robot_controller.control.web.commands import read_body
 from robot_controller.errors import CommandError
 
 _MAX_CORRECTION_BYTES = 2_000_000
@@ -35,7 +35,7 @@ class _Correction(_Named):
     """The memory as the operator read it. A session may have added to it since."""
 
 
-class Participants:
+class ParticipantRoutes:
     """Answers the page's requests from the roster."""
 
     def __init__(self, roster: Roster) -> None:

@@ -15,12 +15,11 @@ from robot_controller.attachments.limits import MAX_BYTES
 from robot_controller.commands import Send
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.settings import Settings
+from robot_controller.control.web.commands import CommandRoutes
 from robot_controller.control.web.feed import Feed
 from robot_controller.control.web.guard import Guard
 from robot_controller.control.web.link import Link
-from robot_controller.control.web.orders import Orders
-from robot_controller.control.web.pages import files_in
-from robot_controller.control.web.participants import Participants, Roster
+from robot_controller.control.web.participants import ParticipantRoutes, Roster
 from robot_controller.events import EventBus, Notice
 
 STATIC = Path(__file__).with_name("static")
@@ -38,6 +37,8 @@ class Rendering(Protocol):
 
 
 class WebServer:
+    """Serves the console under its secret link, and `/healthz` and `/metrics` to anyone."""
+
     def __init__(
         self,
         settings: Settings,
@@ -72,17 +73,15 @@ class WebServer:
         self._page = (STATIC / "index.html").read_text(encoding="utf-8")
         self.listening = asyncio.Event()
         """Set once the link works."""
-        orders = Orders(send, lambda: self._feed.visitor)
         self._routes = [
             web.get("/", self._index),
-            web.get("/events", self._feed.audience.serve),
+            web.get("/events", self._feed.browsers.serve),
             web.get("/camera", self._camera),
             web.get("/pictures/{id}", self._picture),
             web.get("/prompts/{visit}/{turn}", self._prompt),
-            web.post("/commands", orders.command),
-            web.post("/attachments", orders.upload),
             files_in(STATIC, "/static"),
-            *(Participants(roster).routes if roster else ()),
+            *CommandRoutes(send, lambda: self._feed.visitor).routes,
+            *(ParticipantRoutes(roster).routes if roster else ()),
         ]
 
     @property
@@ -114,7 +113,7 @@ class WebServer:
     async def _serve(self) -> None:
         app = web.Application()
         self._guard.protect(app)
-        app.add_routes([web.get("/healthz", self._health), web.get("/metrics", self._measures)])
+        app.add_routes([web.get("/healthz", self._health), web.get("/metrics", self._prometheus)])
         for route in self._routes:
             app.add_routes([web.route(route.method, "/console/{_}" + route.path, route.handler)])
         runner = web.AppRunner(app, access_log=None, logger=_log, shutdown_timeout=0.1)
@@ -164,7 +163,7 @@ class WebServer:
             {"alive": alive, "components": components}, status=200 if alive else 503
         )
 
-    async def _measures(self, _request: web.Request) -> web.Response:
+    async def _prometheus(self, _request: web.Request) -> web.Response:
         body, content_type = self._metrics.render()
         return web.Response(body=body, headers={"Content-Type": content_type})
 
@@ -181,6 +180,15 @@ class WebServer:
     async def _prompt(self, request: web.Request) -> web.Response:
         prompt = self._feed.prompt(request.match_info["visit"], request.match_info["turn"])
         return _found(prompt, "application/json")
+
+
+def files_in(folder: Path, prefix: str) -> web.RouteDef:
+    """A route to the scripts, styles and drawings in a folder, and to nothing else."""
+
+    async def serve(request: web.Request) -> web.FileResponse:
+        return web.FileResponse(folder / request.match_info["name"])
+
+    return web.get(prefix + r"/{name:[a-z-]+\.(?:js|css|svg)}", serve)
 
 
 def _prepared(settings: Settings) -> dict[str, list[tuple[str, str]]]:

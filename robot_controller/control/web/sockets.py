@@ -19,7 +19,7 @@ def encode(plain: object) -> bytes:
     return json.dumps(plain, separators=(",", ":"), default=str).encode()
 
 
-class Audience:
+class Browsers:
     """Each WebSocket message is a JSON array. The first holds all that `so_far` returns.
 
     A browser that falls behind is cut off, and starts afresh when it reconnects.

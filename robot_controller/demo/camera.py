@@ -20,8 +20,8 @@ _NOTHING = (
 )
 
 
-class Lens:
-    """Of the sources that are sending, the one that started last is seen."""
+class DemoCamera:
+    """Shows the robot the source that started last, of those that are sending."""
 
     def __init__(
         self,

@@ -16,24 +16,25 @@ UPLOADS_AT_ONCE = 2
 SILENCE_DEADLINE = 20.0
 
 
-class Orders:
+class CommandRoutes:
     """Carries out requests, unless the visitor whom they were meant for has gone meanwhile."""
 
     def __init__(self, send: Send, visitor: Callable[[], str]) -> None:
         self._send = send
         self._visitor = visitor
         self._uploads = asyncio.Semaphore(UPLOADS_AT_ONCE)
+        self.routes = [web.post("/commands", self._command), web.post("/attachments", self._upload)]
 
-    async def command(self, request: web.Request) -> web.Response:
-        return await self._carry_out(await read_json(request), request.query.get("visitor"))
+    async def _command(self, request: web.Request) -> web.Response:
+        return await self._carry_out(await _read_json(request), request.query.get("visitor"))
 
-    async def upload(self, request: web.Request) -> web.Response:
+    async def _upload(self, request: web.Request) -> web.Response:
         name = request.query.get("name", "upload")
         visitor = request.query.get("visitor", self._visitor())
         async with self._uploads:
             data = await read_body(request, MAX_BYTES, f"{name} is over the limit of 50 MB.")
-            order = {"command": "attach", "source": name, "data": data}
-            return await self._carry_out(order, visitor)
+            command = {"command": "attach", "source": name, "data": data}
+            return await self._carry_out(command, visitor)
 
     async def _carry_out(self, data: Mapping[str, Any], visitor: str | None) -> web.Response:
         if visitor not in (None, self._visitor()):
@@ -45,7 +46,7 @@ class Orders:
         return web.Response(status=204)
 
 
-async def read_json(request: web.Request) -> dict[str, Any]:
+async def _read_json(request: web.Request) -> dict[str, Any]:
     body = await read_body(request, MAX_JSON_BYTES, "That is over the limit of 100 kB.")
     try:
         data = json.loads(body)
