@@ -2,7 +2,7 @@
 
 import asyncio
 from functools import partial
-from typing import Any, get_args
+from typing import get_args
 
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
@@ -19,6 +19,7 @@ from robot_controller.concurrency import now
 from robot_controller.events import Component, Event, EventBus, State
 from robot_controller.models.base import Fault
 
+_NAMESPACE = "robot_controller"
 _STAGES = ("turn_end", "request", "first_token", "first_sentence")
 _OUTCOMES = ("finished", "cancelled", *get_args(Fault))
 _SECONDS = (0, 0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.5, 3, 5, 10, 30)
@@ -35,9 +36,9 @@ class Metrics:
         self._failing: set[Component] = set()
         ProcessCollector(registry=registry)
 
-        common: dict[str, Any] = {"namespace": "robot_controller", "registry": registry}
-        counter, gauge = partial(Counter, **common), partial(Gauge, **common)
-        seconds = partial(Histogram, buckets=_SECONDS, **common)
+        counter = partial(Counter, namespace=_NAMESPACE, registry=registry)
+        gauge = partial(Gauge, namespace=_NAMESPACE, registry=registry)
+        seconds = partial(Histogram, namespace=_NAMESPACE, registry=registry, buckets=_SECONDS)
         self._gap = seconds("gap_seconds", "End of speech to the answer's first sound")
         self._stages = seconds("stage_seconds", "End of speech to a stage", ["stage"])
         self._lag = seconds("event_loop_lag_seconds", "How late a timer fires", buckets=_LAG)
