@@ -1,15 +1,21 @@
 """Runs a controller as a program: with logs, systemd and the terminal."""
 
 import asyncio
+import contextlib
 import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from urllib.parse import quote
+
+import filelock
 
 from robot_controller.app import Controller
 from robot_controller.commands import Command
+from robot_controller.config.robot import RobotSettings
 from robot_controller.control.terminal import Terminal
 from robot_controller.errors import ControllerError
 from robot_controller.service.event_log import EventLog
 from robot_controller.service.systemd import Notifier
+from robot_controller.state import state_folder
 from robot_controller.stdio import show, typed_lines
 
 
@@ -39,6 +45,24 @@ async def serve(
             await asyncio.Event().wait()
     if terminal.model_misconfigured and not asked_to_quit:
         raise ControllerError("Some turns went unanswered, for the reason given above.")
+
+
+@contextlib.contextmanager
+def sole_use_of(robot: RobotSettings) -> Iterator[None]:
+    """Raises `ControllerError` if another of this user's controllers has that robot."""
+    name = f"robot-{quote(robot.host.lower())}-{robot.realtime_port}-{robot.remote_port}.lock"
+    with contextlib.ExitStack() as held:
+        try:
+            if robot.api != "console":
+                state_folder().mkdir(0o700, parents=True, exist_ok=True)
+                held.enter_context(filelock.FileLock(state_folder() / name, blocking=False))
+        except filelock.Timeout:
+            raise ControllerError(
+                "Another controller on this computer already runs this robot. Stop it first."
+            ) from None
+        except OSError:
+            pass  # A full or read-only disk must not keep the robot from talking.
+        yield
 
 
 async def _each(lines: Sequence[str]) -> AsyncIterator[str]:

@@ -128,6 +128,20 @@ async def test_any_subcommand_names_a_full_disk():
     assert done.stderr == "Cannot write to standard output: No space left on device.\n"
 
 
+@pytest.mark.slow
+async def test_a_second_controller_for_one_robot_is_refused_until_the_first_is_gone(server):
+    with open("settings.toml", "a") as settings:
+        settings.write(f'robot = {{ api = "realtime", realtime_port = {free_port()} }}')
+    with subprocess.Popen(RUN, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as first:
+        try:
+            await asyncio.to_thread(next, (line for line in first.stderr if b"reach" in line))
+            second = await call(*RUN, typed="/quit")
+        finally:
+            first.kill()
+    assert second.returncode == 1 and "already runs this robot" in second.stderr
+    assert (await call(*RUN, typed="/quit")).returncode == 0
+
+
 async def test_the_version():
     done = await call(*RUN[:3], "--version")
     assert done.returncode == 0 and re.match(r"\d+\.\d+", done.stdout)

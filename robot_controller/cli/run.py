@@ -62,8 +62,9 @@ def run(
             raise UsageError("--participant: an id has 1 to 200 printable characters.") from None
 
     from robot_controller.app import Controller
-    from robot_controller.runner import serve
+    from robot_controller.runner import serve, sole_use_of
     from robot_controller.service.logs import configure_logs
 
     configure_logs(verbose)
-    run_until_stopped(serve(Controller(settings), turns, first_visit))
+    with sole_use_of(settings.robot):
+        run_until_stopped(serve(Controller(settings), turns, first_visit))
