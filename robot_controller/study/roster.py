@@ -29,19 +29,11 @@ class _Plan:
     """A visit that has passed every check, for someone who may have no group yet."""
 
     history: History
-    session: int
-    groups: list[Group]
-    """Those that they may be in."""
-    condition: str | None
-    """If set, it holds for this visit whatever the group."""
+    enrolments: dict[Group, Enrolment]
+    """For each group that they may be in. Without conditions, the only one is empty."""
     given: dict[str, str]
-    variables: dict[str, str]
+    """The variables that came with this command or an earlier one."""
     taken_up: Attempt | None
-
-    def condition_in(self, group: Group) -> str | None:
-        if self.condition or not group:
-            return self.condition
-        return group[self.session - 1] if len(group) > 1 else group[0]
 
 
 class Roster:
@@ -84,19 +76,21 @@ class Roster:
         await self._catch_up()
         plan = await self._register.do(lambda: self._plan(participant, command))
         group: Group = ()
-        if plan.groups:
-            group = await self._register.do(lambda: self._register.assign(participant, plan.groups))
-        enrolment = self._enrolment(plan, group)
+        if self._groups:
+            groups = list(plan.enrolments)
+            group = await self._register.do(lambda: self._register.assign(participant, groups))
+        enrolment = plan.enrolments[group]
+        session = enrolment.session or 1
         if not await self._open_history(participant):
             return replace(enrolment, session=None)
 
         last, study = plan.history.last_that_counts, self._settings_of(enrolment).study
         if last and last.was_cut and last.bookmark and command.session == "next":
-            self._bus.publish(Notice(_CUT_OFF.format(last=last.session, this=plan.session)))
+            self._bus.publish(Notice(_CUT_OFF.format(last=last.session, this=session)))
         resumed = plan.taken_up if command.session == "resume" else None
         attempt = Attempt(
             visit="",
-            session=plan.session,
+            session=session,
             condition=enrolment.condition,
             time=time.time(),
             variables=plan.given,
@@ -106,7 +100,7 @@ class Roster:
         )
         self._journal.expect(participant, attempt)
         background = plan.history.background(
-            plan.session,
+            session,
             study.remember_tokens,
             attempt.time,
             remember=study.remember,
@@ -182,23 +176,24 @@ class Roster:
         condition = command.condition or (taken_up.condition if taken_up else None)
         given = dict(history.attempts[-1].variables) if history.attempts else {}
         given |= _keyed(command.variables)
-        groups = self._groups_for(participant, row, command.condition)
-        plan = _Plan(
-            history, session, groups, condition, given, {**row.variables, **given}, taken_up
-        )
-        for group in groups or [()]:
+        variables, enrolments = {**row.variables, **given}, {}
+        for group in self._groups_for(participant, row, command.condition):
             if 1 < len(group) < session and not condition:
                 raise CommandError(
                     f"They have had all {len(group)} conditions. "
                     "Repeat their last session, or name a condition for one more."
                 )
-            self._check_can_run(self._enrolment(plan, group))
-        return plan
+            order = group if len(group) > 1 else ()
+            own = condition or (order[session - 1] if order else group[0] if group else None)
+            factors = self._settings.levels_of(own)
+            enrolments[group] = Enrolment(participant, own, variables, session, order, factors)
+            self._check_can_run(enrolments[group])
+        return _Plan(history, enrolments, given, taken_up)
 
     def _groups_for(self, participant: str, row: Participant, named: str | None) -> list[Group]:
         """Within subjects, a condition that is named leaves their order as it is."""
         if not self._groups:
-            return []
+            return [()]
         if named and not self._settings.study.within:
             return [(named,)]
         listed = [g for g in self._groups if not row.conditions or g[0] in row.conditions]
@@ -215,17 +210,6 @@ class Roster:
                 "otherwise. Correct the file, or name the condition."
             )
         return [own]
-
-    def _enrolment(self, plan: _Plan, group: Group) -> Enrolment:
-        condition = plan.condition_in(group)
-        return Enrolment(
-            plan.history.participant,
-            condition,
-            plan.variables,
-            plan.session,
-            order=group if len(group) > 1 else (),
-            factors=self._settings.levels_of(condition),
-        )
 
     def _settings_of(self, enrolment: Enrolment) -> Settings:
         if enrolment.condition not in (None, *self._settings.conditions):
