@@ -32,6 +32,8 @@ class Said(_Entry):
 @dataclass(frozen=True)
 class Frame(_Entry):
     keyframe: Keyframe
+    number: int | None = None
+    """Its number in the album, if it is a new sight."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class SceneNote(_Entry):
     """Stands where frames, or older notes, stood."""
 
     text: str
+    number: int | None = None
+    """That of its frames' pictures in the album."""
 
 
 @dataclass(frozen=True)

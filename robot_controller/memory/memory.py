@@ -9,12 +9,11 @@ from robot_controller.attachments.knowledge import Knowledge
 from robot_controller.attachments.search import Search
 from robot_controller.config.settings import Settings
 from robot_controller.content import Part
-from robot_controller.memory.album import Album
 from robot_controller.memory.entries import Attachment, Entry
 from robot_controller.memory.limits import Limits
 from robot_controller.memory.persona import Briefing, Persona
 from robot_controller.memory.prompt import Prompt, PromptBuilder
-from robot_controller.memory.summariser import Budget, Summariser
+from robot_controller.memory.summariser import Summariser
 from robot_controller.memory.timeline import OnChange, Timeline
 from robot_controller.memory.topics import Topics
 from robot_controller.models.base import Capacity, Model
@@ -23,10 +22,6 @@ from robot_controller.vision.base import Blind, Keyframe, Sight
 
 _HELD_UP_BEFORE = 2.0
 """People hold a thing up about this many seconds before they ask about it."""
-_SMALL_TEXT_BUDGET = 400
-"""The default for a model that is tiny, or reads slowly inside this process."""
-_SMALL_PICTURE_TOKENS = 150
-"""A frame's cost on average, since most of those in a prompt are small."""
 
 
 class Memory:
@@ -47,26 +42,22 @@ class Memory:
         self._settings = settings
         self._persona = persona
         self._on_change = on_change
-        self._album = Album()
         self.timeline = Timeline(self._changed)
         self.topics = Topics(self.timeline)
         self.search = Search(knowledge)
         self.limits = Limits(settings.memory, model.capacity if model else Capacity)
-        one_size = settings.model.sees_ahead
         self.prompts = PromptBuilder(
-            self.timeline, self.topics, self._album, persona, self.limits, one_size=one_size
+            self.timeline, self.topics, persona, self.limits, one_size=settings.model.sees_ahead
         )
         self.summariser = Summariser(
             self.timeline,
             self.topics,
-            self._album,
-            settings.memory,
+            settings,
             summary_model,
             persona,
             visit,
-            budget=self._budget,
+            reply_room=self.prompts.room,
             on_sight=(lambda note: on_change(note, ())) if settings.study.remember else None,
-            one_size=one_size,
         )
 
     def know(self, documents: Sequence[Document], at: float) -> None:
@@ -105,7 +96,7 @@ class Memory:
             crops = [crop for crop in found if crop]
             return (*crops, wording["closer" if crops else "no_closer"])
         number = regex.search(r"[0-9]{1,9}", wish.argument)
-        if number and (pictures := self._album.pictures(int(number[0]))):
+        if number and (pictures := self.timeline.album.pictures(int(number[0]))):
             return (*pictures, wording["recalled"].format(number[0]))
         return (wording["not_recalled"],)
 
@@ -132,20 +123,6 @@ class Memory:
         self.summariser.resume()
         self.search.resume()
 
-    def _budget(self) -> Budget:
-        """Low enough that things are summarised before a prompt has to leave them out."""
-        memory, room = self._settings.memory, self.prompts.room()
-        is_small = self._persona.tiny or self._settings.model.provider == "embedded"
-        wanted = memory.text_budget
-        if is_small and "text_budget" not in memory.model_fields_set:
-            wanted = _SMALL_TEXT_BUDGET
-        free = room.tokens - self._persona.tokens_within(room.tokens)
-        free -= room.pictures * (room.picture_tokens or _SMALL_PICTURE_TOKENS)
-        frames = min(memory.summarise_at - 1, 1 if self._persona.tiny else max(1, room.pictures))
-        return Budget(min(wanted, max(100, free * 2 // 3)), frames)
-
     def _changed(self, entry: Entry | None, replaced: tuple[int, ...]) -> None:
-        if self._settings.memory.strategy == "summarise":
-            self._album.follow(entry, replaced)
         self.summariser.wake()
         self._on_change(entry, replaced)

@@ -14,7 +14,6 @@ from robot_controller.attachments.excerpts import excerpt
 from robot_controller.attachments.search import Found
 from robot_controller.content import Message, Part, Picture, estimate_tokens, pictures_in
 from robot_controller.memory import tiny
-from robot_controller.memory.album import Album
 from robot_controller.memory.entries import Attachment, Entry, Frame, Said, is_photo
 from robot_controller.memory.limits import Limits, Room
 from robot_controller.memory.persona import Briefing, Persona
@@ -56,16 +55,14 @@ class PromptBuilder:
         self,
         timeline: Timeline,
         topics: Topics,
-        album: Album,
         persona: Persona,
         limits: Limits,
         *,
         one_size: bool,
-    ):
+    ) -> None:
         """With `one_size` frames are neither shrunk nor moved, since the model has them cached."""
         self._timeline = timeline
         self._topics = topics
-        self._album = album
         self._persona = persona
         self._limits = limits
         self._one_size = one_size
@@ -151,7 +148,7 @@ class PromptBuilder:
         for frame in [*older, *present][::-1][: max(0, most)]:
             is_full = self._one_size or frame in present
             picture = frame.keyframe.full if is_full else frame.keyframe.small
-            label = f"[{numbered('You see', self._album.number_of(frame))}:]"
+            label = f"[{numbered('You see', frame.number)}:]"
             views[frame.id] = [picture] if self._persona.tiny else [label, picture]
         return [frame for frame in present if frame.id in views], views
 
@@ -200,7 +197,7 @@ class PromptBuilder:
             self._longest, self._texts, self._costs = longest, {}, {}
         for entry in entries:
             if entry.id not in self._texts:
-                self._texts[entry.id] = (text_of(entry, longest, self._album.number_of(entry)),)
+                self._texts[entry.id] = (text_of(entry, longest),)
                 self._costs[entry.id] = estimate_tokens(self._texts[entry.id]) + 1
         chosen = texts_within(entries, self._costs, tokens, step=longest)
         return {entry.id: self._texts[entry.id] for entry in (*chosen, *keep)}

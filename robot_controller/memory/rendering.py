@@ -26,8 +26,8 @@ _GAP = " (...) "
 _LOOSE_BRACKETS = regex.compile(r"\[\w+\](*SKIP)(*FAIL)|[\[\]]")
 
 
-def text_of(entry: TextEntry, tokens: int, number: int | None = None) -> str:
-    """In about that many tokens at most. A scene note has its number in the album."""
+def text_of(entry: TextEntry, tokens: int) -> str:
+    """In about that many tokens at most."""
     text = quoted(entry.text, tokens)
     match entry:
         case Heard(speaker=str(speaker)):
@@ -35,7 +35,7 @@ def text_of(entry: TextEntry, tokens: int, number: int | None = None) -> str:
         case Heard() | Said():
             return text
         case SceneNote():
-            label = numbered("You saw", number)
+            label = numbered("You saw", entry.number)
         case Fact():
             label = "You are told"
         case ToolUse():

@@ -5,15 +5,13 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from itertools import groupby, takewhile
-from typing import NamedTuple
 
 import regex
 
 from robot_controller.attachments.excerpts import excerpt
 from robot_controller.concurrency import BackOff
-from robot_controller.config.memory import MemorySettings
+from robot_controller.config.settings import Settings
 from robot_controller.content import Message, Part, estimate_tokens
-from robot_controller.memory.album import Album
 from robot_controller.memory.entries import (
     Attachment,
     AttachmentNote,
@@ -25,7 +23,7 @@ from robot_controller.memory.entries import (
     TextEntry,
     ToolUse,
 )
-from robot_controller.memory.limits import Limits
+from robot_controller.memory.limits import Limits, Room
 from robot_controller.memory.persona import Persona
 from robot_controller.memory.rendering import attachment_parts, text_of
 from robot_controller.memory.timeline import Timeline
@@ -41,13 +39,10 @@ _SPEAKERS: dict[type, str] = {Heard: "Visitor: ", Said: "Robot: "}
 _BLANKS_TO_A_REFUSAL = 3
 _HALVINGS = 3
 """How often a refused batch is split, to find what else in it can be summarised."""
-
-
-class Budget(NamedTuple):
-    """How much of a timeline may stay as it is."""
-
-    tokens: int
-    frames: int
+_SMALL_TEXT_BUDGET = 400
+"""The default for a model that is tiny, or reads slowly inside this process."""
+_SMALL_PICTURE_TOKENS = 150
+"""A frame's cost on average, since most of those in a prompt are small."""
 
 
 class Summariser:
@@ -60,28 +55,23 @@ class Summariser:
         self,
         timeline: Timeline,
         topics: Topics,
-        album: Album,
-        settings: MemorySettings,
+        settings: Settings,
         model: Model,
         persona: Persona,
         visit: str | None,
         *,
-        budget: Callable[[], Budget],
+        reply_room: Callable[[], Room],
         on_sight: Callable[[SceneNote], None] | None,
-        one_size: bool,
     ) -> None:
         """`on_sight` gets a note on each new sight at once, which stays off the timeline."""
         self._timeline = timeline
         self._topics = topics
-        self._album = album
         self._settings = settings
-        self._budget = budget
         self._model = model
-        self._wording = persona.wording
-        self._tiny = persona.tiny
+        self._persona = persona
         self._visit = visit
-        self._one_size = one_size
-        self._limits = Limits(settings, model.capacity)
+        self._reply_room = reply_room
+        self._limits = Limits(settings.memory, model.capacity)
         self._on_sight = on_sight
         self._last_noted = 0
         self._jobs = (self._note_sight, self._fold_frames, self._fold_text, self._fold_attachment)
@@ -146,6 +136,7 @@ class Summariser:
         return True
 
     async def _fold_frames(self) -> bool:
+        timeline = self._timeline
         notes: list[tuple[list[Frame], str | None]] = []
         try:
             for run in self._old_runs():
@@ -154,20 +145,22 @@ class Summariser:
             if not notes:
                 raise
         for run, text in notes:
-            note = SceneNote(text, at=run[0].at) if text else None
-            if note:
-                self._album.bind(note, run)
-            self._timeline.replace(run, note)
+            if text:
+                timeline.replace(run, SceneNote(text, timeline.album.merge(run), at=run[0].at))
+            else:
+                timeline.album.discard(run)
+                timeline.replace(run, None)
         return bool(notes)
 
     def _old_runs(self) -> list[list[Frame]]:
         """The runs of consecutive frames that are due to become notes, each cut to one note."""
-        timeline, settings = self._timeline, self._settings
+        timeline, settings = self._timeline, self._settings.memory
         frames = timeline.all(Frame)
         most = min(settings.summarise_at_most, self._limits.room().pictures)
         if self._model.capacity().slow_to_see:  # a reply would have to wait for the next picture
             most = min(most, 1)
-        if len(frames) <= self._budget().frames or not most:
+        shown = 1 if self._persona.tiny else max(1, self._reply_room().pictures)
+        if len(frames) <= min(settings.summarise_at - 1, shown) or not most:
             return []
         spared = [frames[-1], *timeline.fresh_sights()]
         old = {f.id for f in frames if f not in spared and not timeline.in_this_turn(f)}
@@ -181,19 +174,22 @@ class Summariser:
         before = takewhile(lambda entry: entry is not run[0], self._timeline)
         context = [entry for entry in before if isinstance(entry, TextEntry)][-_CONTEXT_ENTRIES:]
         # A tiny model would describe the context, and then ramble on.
-        has_context = context and not self._tiny
-        parts: list[Part] = [self._transcript(context, _CONTEXT_TOKENS)] if has_context else []
-        parts += [f.keyframe.full if self._one_size else f.keyframe.small for f in run]
-        parts.append(self._wording["scene"])
-        length = _NOTE_TOKENS // 3 if self._tiny else _NOTE_TOKENS
-        return await self._ask(self._wording["scene_rules"], parts, length)
+        has_context = context and not self._persona.tiny
+        parts: list[Part] = [_transcript(context, _CONTEXT_TOKENS)] if has_context else []
+        one_size = self._settings.model.sees_ahead
+        parts += [f.keyframe.full if one_size else f.keyframe.small for f in run]
+        parts.append(self._persona.wording["scene"])
+        length = _NOTE_TOKENS // 3 if self._persona.tiny else _NOTE_TOKENS
+        return await self._ask(self._persona.wording["scene_rules"], parts, length)
 
     async def _fold_text(self) -> bool:
         """The operator's notes are never summarised, and do not count."""
-        budget = self._budget().tokens
+        budget = self._text_budget()
         entries = [entry for entry in self._timeline if entry.id not in self._refused]
         # A tiny model is shown only the last few, and would invent things in merging them.
-        notes = [entry for entry in entries if isinstance(entry, SceneNote) and not self._tiny]
+        notes = [
+            entry for entry in entries if isinstance(entry, SceneNote) and not self._persona.tiny
+        ]
         if len(notes) > 2 and _tokens(notes) > budget // 4:
             old = self._oldest(notes[:-1], _tokens(notes) * 2 // 3)
             return await self._fold(old, "scenes_rules", SceneNote, max(_NOTE_TOKENS, budget // 20))
@@ -209,6 +205,17 @@ class Summariser:
         length = min(_LONGEST_SUMMARY, budget // 2)
         return await self._fold([*recaps, *old], "recap_rules", Recap, length)
 
+    def _text_budget(self) -> int:
+        """Low enough that things are summarised before a prompt has to leave them out."""
+        memory, room = self._settings.memory, self._reply_room()
+        is_small = self._persona.tiny or self._settings.model.provider == "embedded"
+        wanted = memory.text_budget
+        if is_small and "text_budget" not in memory.model_fields_set:
+            wanted = _SMALL_TEXT_BUDGET
+        free = room.tokens - self._persona.tokens_within(room.tokens)
+        free -= room.pictures * (room.picture_tokens or _SMALL_PICTURE_TOKENS)
+        return min(wanted, max(100, free * 2 // 3))
+
     def _oldest(self, entries: Sequence[TextEntry], tokens: int) -> Sequence[TextEntry]:
         """About that many tokens of them, and no more than one request holds."""
         tokens = min(tokens, self._limits.room().tokens // 3)
@@ -222,7 +229,7 @@ class Summariser:
     async def _fold(
         self, old: Sequence[TextEntry], wording: str, kind: type[SceneNote | Recap], length: int
     ) -> bool:
-        rules = self._wording[wording].format(words=length // 2)
+        rules = self._persona.wording[wording].format(words=length // 2)
         for batch, text in await self._summaries(old, rules, length):
             if text:
                 self._timeline.replace(batch, kind(text, at=batch[0].at))
@@ -234,7 +241,7 @@ class Summariser:
         self, batch: Sequence[TextEntry], rules: str, length: int, halvings: int = _HALVINGS
     ) -> list[tuple[Sequence[TextEntry], str | None]]:
         longest = self._limits.room().tokens // 3
-        text = await self._ask(rules, [self._transcript(batch, longest)], length)
+        text = await self._ask(rules, [_transcript(batch, longest)], length)
         if text or not halvings or len(batch) < 4:
             return [(batch, text)]
         middle = len(batch) // 2
@@ -243,13 +250,6 @@ class Summariser:
             *await self._summaries(batch[middle:], rules, length, halvings - 1),
         ]
 
-    def _transcript(self, entries: Sequence[TextEntry], tokens_each: int) -> str:
-        return "\n".join(
-            _SPEAKERS.get(type(entry), "")
-            + text_of(entry, tokens_each, self._album.number_of(entry))
-            for entry in entries
-        )
-
     async def _fold_attachment(self) -> bool:
         entry: Attachment | None = next(iter(self._topics.past()), None)
         if entry is None:
@@ -257,7 +257,7 @@ class Summariser:
         document, room = entry.document, self._limits.room()
         shown = excerpt(document, "", tokens=room.document_tokens, pictures=room.pictures)
         parts = attachment_parts(document, shown)
-        text = await self._ask(self._wording["attachment_rules"], parts, 2 * _NOTE_TOKENS)
+        text = await self._ask(self._persona.wording["attachment_rules"], parts, 2 * _NOTE_TOKENS)
         if entry in self._topics.past():
             self._timeline.replace(
                 [entry], AttachmentNote(document.name, text or "a file", at=entry.at)
@@ -288,6 +288,10 @@ class Summariser:
         if error.fault in ("overflow", "too_many_pictures"):
             return not self._limits.shrink(error.fault, request)
         return error.fault == "refused"
+
+
+def _transcript(entries: Sequence[TextEntry], tokens_each: int) -> str:
+    return "\n".join(_SPEAKERS.get(type(e), "") + text_of(e, tokens_each) for e in entries)
 
 
 def _tokens(entries: Sequence[TextEntry]) -> int:

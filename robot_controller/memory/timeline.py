@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import TypeVar
 
+from robot_controller.memory.album import Album
 from robot_controller.memory.entries import Entry, Frame, Heard, Said
 from robot_controller.vision.base import Keyframe
 
@@ -24,6 +25,7 @@ class Timeline:
     def __init__(self, on_change: OnChange = lambda entry, replaced: None) -> None:
         self._entries: list[Entry] = []
         self._on_change = on_change
+        self.album = Album()
         self.sighted = False
         """Whether the newest frame shows the present."""
         self.turn_started: float | None = None
@@ -90,7 +92,9 @@ class Timeline:
                 keyframe = replace(keyframe, reason=last.reason)
         else:
             outdated = frames[: max(0, len(frames) + 1 - MAX_FRAMES)]
-        self.replace(outdated, Frame(keyframe, at=keyframe.at))
+        is_recallable = keep_older and not keyframe.shows_nothing_new
+        number = self.album.add(keyframe.full) if is_recallable else None
+        self.replace(outdated, Frame(keyframe, number, at=keyframe.at))
 
     def replace(self, old: Sequence[Entry], new: Entry | None) -> bool:
         """Swap entries by id. A summary of entries that are no longer all here is refused."""
