@@ -57,6 +57,8 @@ def parse_slash(line: str) -> Command | None:
         arguments = _READERS[name](rest)
     elif rest:
         arguments[_SOLE_ARGUMENT.get(name, "text")] = rest
+    elif usage := re.search(rf"/{name.replace('attach', 'load')} \w\S*", HELP):
+        raise CommandError(f"Write {usage[0]}.")  # The help shows an argument without brackets.
     return parse_command(arguments | {"command": name})
 
 

@@ -112,6 +112,15 @@ def test_mistaken_commands(line):
         parse_slash(line)
 
 
+@pytest.mark.parametrize(
+    "usage", ["/load PATH_OR_URL", "/say TEXT", "/mode automatic|approve|manual"]
+)
+def test_a_command_without_its_argument_gets_its_usage(usage):
+    with pytest.raises(CommandError) as raised:
+        parse_slash(usage.split()[0])
+    assert str(raised.value) == f"Write {usage}."
+
+
 @given(
     st.sampled_from(["/say ", "/note --", "/look ", "/new ", "/load ", "/mode {", "/"]), st.text()
 )
