@@ -3,7 +3,6 @@
 import asyncio
 import errno
 import logging
-import os
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Protocol
@@ -20,6 +19,7 @@ from robot_controller.control.web.feed import Feed
 from robot_controller.control.web.guard import Guard
 from robot_controller.control.web.link import Link
 from robot_controller.control.web.participants import ParticipantRoutes, Roster
+from robot_controller.errors import system_reason
 from robot_controller.events import EventBus, Notice
 
 STATIC = Path(__file__).with_name("static")
@@ -207,6 +207,6 @@ def _explain(error: OSError, host: str, port: int) -> str:
     if error.errno == errno.EADDRINUSE:
         cause = f"Port {port} is in use. Stop the program that has it, or set another web.port."
     else:
-        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        reason = system_reason(error) or error
         cause = f"Cannot listen on {host}:{port}: {reason}. Check web.host and web.port."
     return f"{cause} Until then the robot carries on without the web console."

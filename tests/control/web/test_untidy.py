@@ -9,6 +9,7 @@ from robot_controller.events import (
     CommandHandled,
     Hearing,
     Notice,
+    Position,
     ReplyProposed,
     VisitEnded,
     VisitStarted,
@@ -92,28 +93,39 @@ async def test_a_newer_proposal_waits_beside_the_edit_with_its_tool_calls(open_p
         assert await sent(site, page) == [Approve(proposal=2)]
 
 
-@pytest.mark.parametrize(
-    ("action", "as_proposed", "once_edited"),
-    [
-        ("next", "also moves on to the next question or phase", "unless it asks a question"),
-        ("goodbye", "also ends the visit", "does not end the visit"),
-    ],
-)
-async def test_a_proposal_says_what_accepting_it_ends(open_page, action, as_proposed, once_edited):
+async def test_a_proposal_says_what_accepting_it_ends(open_page):
+    midway, last_question = Position("ask", 2, 2, 1, 3, 2), Position("ask", 2, 2, 3, 3, 2)
+    cases = [
+        (None, ("goodbye",), "Accepting it also ends the visit.", "does not end the visit"),
+        (midway, ("next",), "Accepting it also moves the study on.", "unless it asks a question"),
+        (last_question, ("next",), "Accepting it also ends the visit.", "ends the visit, unless"),
+        (Position("chat", 1, 2, turns_left=1), (), "also moves the study on.", "the study on."),
+        (Position(turns_left=1), (), "this turn also ends the visit.", "also ends the visit."),
+    ]
     async with open_page() as (site, page):
         site.bus.publish(VisitStarted("v", None, None, {}))
-        site.bus.publish(ReplyProposed("v", 1, "", actions=(action,)))
-        site.status("approval", **APPROVING)
-        ending = page.locator("#ending")
-        await expect(ending).to_contain_text(as_proposed)
-        await page.keyboard.press("a")
-        assert await sent(site, page) == [Approve(proposal=1)]
+        field, ending = page.get_by_label("Proposed reply"), page.locator("#ending")
+        for number, (position, actions, as_proposed, once_edited) in enumerate(cases):
+            site.status("approval", position=position, **APPROVING)
+            site.bus.publish(ReplyProposed("v", number, f"Reply {number}.", actions=actions))
+            await expect(field).to_have_value(f"Reply {number}.")
+            await expect(ending).to_be_visible()
+            await expect(ending).to_contain_text(as_proposed)
+            await field.fill("Thank you.")
+            await expect(ending).to_contain_text(once_edited)
+            await page.get_by_role("button", name="Regenerate").click()
 
-        await page.get_by_label("Proposed reply").fill("Thank you.")
-        await expect(ending).to_be_visible()
-        await expect(ending).to_contain_text(once_edited)
-        site.bus.publish(ReplyProposed("v", 2, "Go on."))
+        site.status("approval", position=midway, **APPROVING)
         await expect(ending).to_be_hidden()
+
+
+async def test_a_proposal_without_words_can_be_accepted(open_page):
+    async with open_page() as (site, page):
+        site.bus.publish(VisitStarted("v", None, None, {}))
+        site.bus.publish(ReplyProposed("v", 1, "", actions=("goodbye",)))
+        site.status("approval", **APPROVING)
+        await page.get_by_role("button", name="Accept").click()
+        assert await sent(site, page) == [Approve(proposal=1)]
 
 
 async def test_hotkeys_work_as_the_page_opens_and_function_keys_in_a_field_too(open_page):

@@ -4,18 +4,11 @@ import { $, el, onSubmit, wipe, words } from "./dom.js";
 import { on } from "./events.js";
 
 const NO_WORDS = "A reply without words.";
-/** What accepting a reply would end, in words for the reply as it stands and for an edit of it. */
-const ENDINGS = {
-  next: [
-    "Accepting it also moves on to the next question or phase.",
-    "An edited reply also moves on, unless it asks a question.",
-  ],
-  goodbye: ["Accepting it also ends the visit.", "An edited reply does not end the visit."],
-};
 const form = $("#approval");
 const field = $("#proposal");
 let proposed = null;
 let waiting = false;
+let position = null;
 /** The text that the field was last filled with. */
 let original = "";
 
@@ -26,12 +19,24 @@ function fill(text) {
   field.value = original = text;
 }
 
+/** What accepting the reply would end, by the study's count of turns or by the model's choice. */
+function endingOf({ actions }, edited) {
+  const { phase_number, phases, question, questions, turns_left } = position ?? {};
+  const isLastStop = position && (phase_number ?? 0) === phases && (question ?? 0) === questions;
+  const effect = isLastStop ? "ends the visit" : "moves the study on";
+  if (actions.includes("goodbye")) {
+    return edited ? "An edited reply does not end the visit." : "Accepting it also ends the visit.";
+  }
+  if (turns_left === 1) return `Answering this turn also ${effect}.`;
+  if (!actions.includes("next")) return "";
+  return edited ? `An edited reply also ${effect}, unless it asks a question.` : `Accepting it also ${effect}.`;
+}
+
 function show() {
   const reply = pending();
   if (!atWork()) fill(reply?.text ?? "");
   const replaced = reply && reply.text !== original;
   const calls = reply?.calls ?? [];
-  const endings = reply?.actions ?? [];
   const edited = field.value !== reply?.text;
   form.hidden = !reply && !atWork();
   $("#withdrawn").hidden = Boolean(reply);
@@ -42,8 +47,8 @@ function show() {
   $("#calls").hidden = calls.length === 0;
   $("#calls p").textContent = edited ? "An edited reply does not run:" : "Accepting it also runs:";
   $("#calls ul").replaceChildren(...calls.map((call) => el("li", words("code", call))));
-  $("#ending").hidden = endings.length === 0;
-  $("#ending").textContent = endings.map((ending) => ENDINGS[ending][Number(edited)]).join(" ");
+  $("#ending").textContent = reply ? endingOf(reply, edited) : "";
+  $("#ending").hidden = !$("#ending").textContent;
   field.placeholder = reply?.text === "" ? NO_WORDS : "";
   field.required = reply?.text !== "";
   field.style.height = "auto";
@@ -56,8 +61,9 @@ function dropEdit() {
   show();
 }
 
-on("status_changed", ({ state }) => {
-  waiting = state === "approval";
+on("status_changed", (status) => {
+  waiting = status.state === "approval";
+  position = status.position;
   show();
 });
 
