@@ -48,7 +48,8 @@ class Link:
     def hand_over(self) -> None:
         """Print it or write its file. Raises `OSError`."""
         if self.file is None:
-            print(f"Web console: {self.url}", file=sys.stderr)
+            # In one write, or a log line from another thread could run on from the link.
+            sys.stderr.write(f"Web console: {self.url}\n")
             return
         self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A temporary file is private from its first moment, whatever was there before.
