@@ -11,6 +11,7 @@ _ECHO_DELAY = 0.3
 """A voice reported this soon after a sentence was there before anyone could have reacted."""
 _LONGEST_ECHO = 1.0
 """A voice that begins during one sentence may be the echo of one that ended this long before."""
+_AT_ONCE = 0.05
 _TELLING_RUN = 3
 
 
@@ -19,6 +20,8 @@ class _Sentence:
     words: tuple[str, ...]
     offers_choice: bool
     ended: float = math.inf
+    listened_late: bool = False
+    """The microphone stayed closed after it, so the start of its echo may have gone unheard."""
 
 
 class EchoGuard:
@@ -40,15 +43,21 @@ class EchoGuard:
         if self._recent:
             self._recent[-1].ended = min(self._recent[-1].ended, now)
 
+    def microphone_opened(self, now: float) -> None:
+        if self._recent:
+            self._recent[-1].listened_late |= now > self._recent[-1].ended + _AT_ONCE
+
     def without_echo(self, text: str, onset: float) -> str:
         """What is left of a transcript whose voice began at `onset`."""
-        if not self._said_since(onset - _ECHO_DELAY):
+        heard, last = words_of(text), next(reversed(self._recent), None)
+        is_cut_echo = last and last.listened_late and last.words[-len(heard) :] == heard
+        if last and is_cut_echo and onset < last.ended + _LONGEST_ECHO:
+            onset = min(onset, last.ended)
+        if not (last and self._said_since(onset - _ECHO_DELAY)):
             return text
         said = self._said_since(onset - _LONGEST_ECHO)
-        heard = words_of(text)
         echoed = _echoed(heard, said)
         if heard and len(echoed) == len(heard):
-            last = self._recent[-1]
             if onset >= last.ended - _ECHO_DELAY and len(heard) < _TELLING_RUN:
                 # Only its last words can still be in the air, and those may be what it offered.
                 is_tail = heard[-1] == said[-1] or onset < last.ended

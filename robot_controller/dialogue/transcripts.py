@@ -74,7 +74,9 @@ class Transcripts:
 
     def microphone(self, is_open: bool, now: float) -> None:
         self._listen_began = now if is_open else -math.inf
-        if not is_open:
+        if is_open:
+            self._echo.microphone_opened(now)
+        else:
             self._unheard_until = -math.inf
 
     def reconnected(self) -> None:

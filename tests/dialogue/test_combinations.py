@@ -103,6 +103,20 @@ async def test_someone_who_steps_up_while_the_robot_is_off_inherits_nothing():
 
 
 @over_sockets
+@pytest.mark.parametrize("after", [0, 0.1, 0.2, 0.3, 0.4, 0.5])
+async def test_push_to_talk_just_after_a_line_does_not_take_its_echo_for_an_answer(after):
+    async with wired(quirks=["echo"], wizard={"mode": "manual"}) as (furhat, scene):
+        await scene.send("new_visit", participant="P1")
+        await scene.send("microphone", microphone="closed")
+        await scene.send("say", text="Please go on.")
+        await until(lambda: furhat.said)
+        await asyncio.sleep(after)
+        await scene.send("microphone", microphone="open")
+        await asyncio.sleep(3)
+    assert heard(scene) == []
+
+
+@over_sockets
 async def test_patience_outlasts_letting_go_of_push_to_talk():
     async with wired() as (furhat, scene):
         await scene.send("new_visit", participant="P1")
