@@ -9,6 +9,7 @@ import itertools
 import json
 import math
 import random
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -105,6 +106,15 @@ def _toml(value):
     return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
+def web_settings():
+    """A `[web]` section from which the console's link follows."""
+    return {"port": free_port(), "token": secrets.token_hex(16)}
+
+
+def console_link(web):
+    return "http://127.0.0.1:{port}/console/{token}/".format(**web)
+
+
 def controller(api="realtime", *, participant=None, **sections):
     """A launcher for this project's service, with default settings but for `sections`."""
 
@@ -139,10 +149,10 @@ class Booth:
         return [await self._turn(line, chance, things) for line in lines]
 
     @contextlib.contextmanager
-    def hurried(self):
+    def hurried(self, speed=10):
         """For the turns that only lead up to those that are measured."""
         pace = self.model.pace
-        vars(self.robot.timing)["speed"], self.model.pace = 10, INSTANT
+        vars(self.robot.timing)["speed"], self.model.pace = speed, INSTANT
         try:
             yield
         finally:

@@ -10,19 +10,15 @@ import looptime
 from tests.support.day import Day
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parties", type=int, default=300)
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-    day = Day(arguments.seed)
+def play(parties, seed):
+    day = Day(seed)
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         asyncio.Runner(loop_factory=lambda: looptime.new_event_loop(noop_cycles=2)) as runner,
     ):
-        runner.run(day.play(arguments.parties))
-    print(f"{arguments.parties} parties ({dict(day.kinds)}) in {day.visits} visits")
+        runner.run(day.play(parties))
+    print(f"Seed {seed}: {parties} parties ({dict(day.kinds)}) in {day.visits} visits")
     print(f"Prompts with two parties' words: {len(day.mixed_prompts)}", *day.mixed_prompts[:5])
     for name, marks in {
         "meant for the robot": day.meant,
@@ -35,4 +31,9 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parties", type=int, default=300)
+    parser.add_argument("--seed", type=int, nargs="+", default=[1], help="a day for each")
+    options = parser.parse_args()
+    for seed in options.seed:
+        play(options.parties, seed)

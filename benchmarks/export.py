@@ -83,7 +83,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--turns", type=int, default=100_000)
     parser.add_argument("--per-visit", type=int, default=10)
-    parser.add_argument("--format", choices=["csv", "html"], nargs="+", default=["csv"])
+    parser.add_argument("--format", choices=["csv", "html"], nargs="+", default=["csv", "html"])
     parser.add_argument("--records", type=Path, help="Keep the records here, or reuse those here.")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import utterances
+from benchmarks.tables import table
 from tests.support.broker import Mosquitto
 from tests.support.hall import APIS, open_hall
 from tests.support.running import until
@@ -55,19 +56,16 @@ async def measure(size, api, lines):
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--controllers", type=int, default=10)
-    parser.add_argument("--turns", type=int, default=12, help="for each of them")
+    parser.add_argument("--turns", type=int, default=6, help="for each of them")
     parser.add_argument("--api", choices=APIS, default="realtime")
     options = parser.parse_args()
 
-    print(
-        "| Controllers | Median gap | Worst | Turns | Seen on the broker |\n|---|---|---|---|---|"
-    )
-    medians = []
+    rows, medians = [], []
     for size in (1, options.controllers):
         gaps, published = await measure(size, options.api, utterances.HELD_OUT[: options.turns])
         medians.append(statistics.median(gaps))
-        row = f"| {size} | {medians[-1]:.3f} s | {max(gaps):.3f} s | {len(gaps)} | {published} |"
-        print(row, flush=True)
+        rows.append([size, f"{medians[-1]:.3f} s", f"{max(gaps):.3f} s", len(gaps), published])
+    table(["Controllers", "Median gap", "Worst", "Turns", "Seen on the broker"], rows)
     print(f"\nDifference of the medians: {medians[1] - medians[0]:+.3f} s")
 
 

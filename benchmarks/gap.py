@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks import utterances
 from benchmarks.booth import booth
+from benchmarks.tables import table
 from benchmarks.trials import FOURTH_ANSWER, LIVEKIT, OURS, RUNS, SITTING, trials
 
 FLOOR = 1.11
@@ -136,12 +137,6 @@ MEASURES = (
     ("Median gap, Swedish", "swedish", median),
     ("Median gap, German", "german", median),
 )
-
-
-def table(head, rows):
-    print("", f"| {' | '.join(head)} |", "|---" * len(head) + "|", sep="\n")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |")
 
 
 def report(results):

@@ -1,4 +1,4 @@
-"""Which frames are kept from real footage, and what a 1080p camera costs.
+"""Which frames are kept from real footage.
 
 python -m benchmarks.keyframes FOLDER
 
@@ -9,27 +9,21 @@ two-people.mp4. Things of any seed above 21 are new to it, as are the altered cl
 """
 
 import argparse
-import asyncio
 import itertools
 import math
 import random
-import time
 from collections import Counter
 from pathlib import Path
 
 import cv2
 import numpy as np
-import psutil
 
 from benchmarks.footage import hold_up, random_thing, read_clip, with_noise
-from robot_controller.config.camera import CameraSettings
-from robot_controller.events import EventBus
 from robot_controller.vision.difference import View
-from robot_controller.vision.eyes import Eyes
-from robot_controller.vision.images import encode_jpeg
 from robot_controller.vision.keyframes import ByChange
 
 RATE = 10
+ROOM = "one-by-one-person-detection.mp4"
 VISITS = ((6, 20), (23, 45), (50, 70), (75, 87), (92, 120), (124, 137))
 REMOVALS = ((7.0, 11.0), (17.7, 22.3), (32.0, 34.8))
 """When a bottle is away."""
@@ -61,10 +55,10 @@ def titled(name):
     return f"{name} (tuning)" if name in TUNING else name
 
 
-def report_events(path, spans):
-    kept = select(read_clip(path))
+def report_events(name, frames, spans):
+    kept = select(frames)
     caught = sum(any(start <= at <= end for at, _ in kept) for start, end in spans)
-    print(f"{titled(path.name)}: {caught} of {len(spans)} caught in {tally(kept)}")
+    print(f"{titled(name)}: {caught} of {len(spans)} caught in {tally(kept)}")
 
 
 def report_disturbances(name, frames):
@@ -115,67 +109,24 @@ def report_things(name, frames, trials, seed):
     )
 
 
-class FullHdCamera:
-    def __init__(self, frames, as_jpeg):
-        large = (with_noise(cv2.resize(frame, (1920, 1080)), 3) for frame in frames)
-        self._frames = [encode_jpeg(frame) if as_jpeg else frame for frame in large]
-
-    async def frames(self):
-        while True:
-            await asyncio.sleep(-time.monotonic() % (1 / 30))
-            yield self._frames[int(time.monotonic() * RATE) % len(self._frames)]
-
-
-async def report_cost(name, camera, seconds=15):
-    process, lags, looks = psutil.Process(), [], []
-    memory = process.memory_info().rss
-    eyes = Eyes(CameraSettings(), None, EventBus(), camera=camera)
-    running = asyncio.create_task(eyes.run())
-    await eyes.look(afresh=True)
-    cpu = time.process_time()
-    await asyncio.sleep(seconds)
-    cpu = (time.process_time() - cpu) / seconds
-    for tick in range(seconds * 100):
-        before = time.monotonic()
-        await asyncio.sleep(0.01)
-        lags.append(time.monotonic() - before - 0.01)
-        if tick % 37 == 0:
-            before = time.monotonic()
-            await eyes.look()
-            looks.append(time.monotonic() - before)
-    print(
-        f"1080p at 30 a second as {name}: {cpu:.1%} of a core, "
-        f"{(process.memory_info().rss - memory) / 1e6:+.0f} MB, "
-        f"loop lag p99 {np.percentile(lags, 99) * 1000:.1f} ms, "
-        f"look median {np.median(looks) * 1000:.1f} ms, worst {max(looks) * 1000:.1f} ms"
-    )
-    running.cancel()
-    await asyncio.wait([running])
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--trials", type=int, default=100, help="things held up in each clip")
     parser.add_argument("--seed", type=int, default=11)
-    parser.add_argument("--only", choices=("selection", "cost"))
     arguments = parser.parse_args()
     folder = arguments.folder
     cv2.setRNGSeed(arguments.seed)
-    if arguments.only != "selection":
-        frames = read_clip(folder / "eat.mkv")
-        asyncio.run(report_cost("JPEG", FullHdCamera(frames, as_jpeg=True)))
-        asyncio.run(report_cost("pixels", FullHdCamera(frames, as_jpeg=False)))
-    if arguments.only != "cost":
-        report_events(folder / "one-by-one-person-detection.mp4", VISITS)
-        report_events(folder / "bottle-detection.mp4", REMOVALS)
-        report_events(folder / "vegetables.mp4", BELT)
-        for name in GESTURES:
-            frames = read_clip(folder / name)
-            report_disturbances(titled(name), frames)
-            report_things(titled(name), frames, arguments.trials, arguments.seed)
-        standing = read_clip(folder / "one-by-one-person-detection.mp4")[54 * RATE : 67 * RATE]
-        report_things("a visitor in the room", standing, arguments.trials, arguments.seed)
+    room = read_clip(folder / ROOM)
+    report_events(ROOM, room, VISITS)
+    for name, spans in (("bottle-detection.mp4", REMOVALS), ("vegetables.mp4", BELT)):
+        report_events(name, read_clip(folder / name), spans)
+    for name in GESTURES:
+        frames = read_clip(folder / name)
+        report_disturbances(titled(name), frames)
+        report_things(titled(name), frames, arguments.trials, arguments.seed)
+    standing = room[54 * RATE : 67 * RATE]
+    report_things("a visitor in the room", standing, arguments.trials, arguments.seed)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ repeated, so it is only timed. The time is that of making a whole prompt.
 
 import argparse
 import asyncio
+import itertools
 import os
 import statistics
 import tempfile
@@ -82,19 +83,22 @@ async def measure(settings: Settings, pages: int, questions: dict[str, int]) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--questions", choices=list(QUESTIONS), default="held_out")
-    parser.add_argument("--pages", type=int, default=len(PAGES))
-    parser.add_argument("--search", default="local")
+    parser.add_argument("--pages", type=int, nargs="+", default=[len(PAGES), 400])
+    parser.add_argument("--search", nargs="+", default=["local", "words"])
     parser.add_argument("--embedding-model")
     parser.add_argument("--embedding-url")
     options = vars(parser.parse_args())
-    pages, questions = options.pop("pages"), QUESTIONS[options.pop("questions")]
+    cases = itertools.product(options.pop("search"), options.pop("pages"))
+    questions = QUESTIONS[options.pop("questions")]
     with tempfile.TemporaryDirectory() as cache:
-        # The model stays where it is, but the first run must find no vectors (on Linux).
+        # The model stays where it is, but no vectors must be found (on Linux).
         os.environ.setdefault("HF_HOME", str(Path.home() / ".cache" / "huggingface"))
         os.environ["XDG_CACHE_HOME"] = cache
-        for run in ("first start", "restart"):
-            figures = asyncio.run(measure(Settings(attachments=options), pages, questions))
-            print(f"{run}:", ", ".join(f"{value:.1f} {name}" for name, value in figures.items()))
+        for search, pages in cases:
+            settings = Settings(attachments=options | {"search": search})
+            figures = asyncio.run(measure(settings, pages, questions))
+            described = ", ".join(f"{value:.1f} {name}" for name, value in figures.items())
+            print(f"{search}, {pages} pages: {described}")
 
 
 if __name__ == "__main__":

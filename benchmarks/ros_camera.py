@@ -14,12 +14,11 @@ from pathlib import Path
 from subprocess import PIPE
 
 import cv2
-import psutil
 
 from benchmarks.booth import booth, controller
 from benchmarks.footage import read_clip
-from benchmarks.service import lag_counts
-from benchmarks.utterances import HELD_OUT
+from benchmarks.service import load_during
+from robot_controller.concurrency import now
 from tests.support.ros import is_isolated, isolated, rclpy_peer
 from tests.support.running import free_port
 
@@ -58,33 +57,29 @@ async def measure(clip, topic, size, turns):
     async with rclpy_peer() as peer:
         film(peer, clip, topic, size)
         async with booth(launcher, clip, size=(160, 120)) as stand:
-            process, loop = psutil.Process(stand.process.pid), asyncio.get_running_loop()
-            before, sent, began = await lag_counts(port), len(peer.seen[topic]), loop.time()
-            process.cpu_percent()
+            sent, began = len(peer.seen[topic]), now()
             with subprocess.Popen([sys.executable, "-c", IDLE], stdin=PIPE, stdout=PIPE) as idle:
-                await stand.converse(HELD_OUT[:turns], things=False)
+                load = await load_during(stand, port, turns)
                 idle_lag = float(idle.communicate()[0])
-            cpu, memory = process.cpu_percent(), process.memory_info().rss
-            counts = {bound: n - before[bound] for bound, n in (await lag_counts(port)).items()}
-            rate = (len(peer.seen[topic]) - sent) / (loop.time() - began)
+            rate = (len(peer.seen[topic]) - sent) / (now() - began)
             assert peer.seen[topic][-1] == 1 and stand.model.calls[-1].pictures, "It saw nothing."
-    samples = max(counts.values())
-    p99 = min(bound for bound, n in counts.items() if n >= 0.99 * samples)
-    print(
-        f"{topic} at {size[0]}x{size[1]}, {rate:.0f} a second: {cpu:.0f}% of a core, "
-        f"{memory / 1e6:.0f} MB, loop lag p99 under {p99 * 1e3:g} ms ({samples:.0f} samples; "
-        f"an idle process: {idle_lag * 1e3:.1f} ms)"
-    )
+    print(f"{topic} at {size[0]}x{size[1]}, {rate:.0f} a second: {load}")
+    print(f"  An idle process meanwhile: {idle_lag * 1e3:.1f} ms")
+
+
+def isolate(module):
+    """Start that benchmark again in a network namespace of its own, unless it is in one."""
+    if not is_isolated():
+        command = isolated("-u", "-m", module, *sys.argv[1:])
+        os.execvp(command[0], command)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clip", type=Path)
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=2)
     options = parser.parse_args()
-    if not is_isolated():
-        command = isolated("-m", "benchmarks.ros_camera", *sys.argv[1:])
-        os.execvp(command[0], command)
+    isolate(__spec__.name)
     clip = options.clip.absolute()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for topic, size in CASES:

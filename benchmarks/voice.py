@@ -1,4 +1,4 @@
-"""Times Piper's way to the simulated robot, beside a slow robot's own voice.
+"""Times Piper's way to the simulated robot.
 
 python -m benchmarks.voice
 """
@@ -7,13 +7,13 @@ import asyncio
 import statistics
 
 from robot_controller.concurrency import now
-from robot_controller.simulator.furhat import SLOW_SYNTHESIS, Quirk, Timing
+from robot_controller.simulator.furhat import SLOW_SYNTHESIS, Timing
 from tests.support.furhat import connected
 from tests.support.running import until
 
 WORDS = """the old harbour was busy that morning while seven small boats came slowly home with their
 nets full of silver fish and every gull in town followed them past our quiet lighthouse""".split()
-ROUNDS = 5
+ROUNDS = 3
 
 
 def sentence(length, start):
@@ -37,12 +37,6 @@ async def until_streaming(rig, text, prepared):
     return moments(rig, "sound_started", began)[0] - began - rig.simulated.timing.stream
 
 
-async def silence_between(rig, start):
-    began = now()
-    await asyncio.gather(rig.robot.say(sentence(7, start)), rig.robot.say(sentence(4, start + 7)))
-    return moments(rig, "sound_started", began)[1] - moments(rig, "sound_ended", began)[0]
-
-
 def show(label, seconds):
     print(f"{label:56}{1000 * statistics.median(seconds):8.0f}{1000 * max(seconds):8.0f}")
 
@@ -52,20 +46,11 @@ async def main():
     print(f"{'Milliseconds':56}{'median':>8}{'worst':>8}")
     async with connected("realtime", timing=timing, voice=piper) as rig:
         assert (await until(lambda: rig.bus.health.get("voice"), 600)).ok
-        for length, prepared in [(7, True), (60, True), (2, False), (7, False), (60, False)]:
+        for length, prepared in [(7, True), (2, False), (7, False), (60, False)]:
             times = [
                 await until_streaming(rig, sentence(length, n), prepared) for n in range(ROUNDS)
             ]
             show(f"From say to streaming, {length} words{', prepared' * prepared}", times)
-    for name, api, options in [
-        ("Piper", "realtime", {"voice": piper}),
-        ("slow voice", "realtime", {}),
-        ("slow voice, ahead", "realtime", {"quirks": [Quirk.SYNTHESISES_AHEAD]}),
-        ("the same, Remote API", "remote", {"quirks": [Quirk.SYNTHESISES_AHEAD]}),
-    ]:
-        async with connected(api, timing=timing, **options) as rig:
-            silences = [await silence_between(rig, n) for n in range(3)]
-            show(f"Silence between sentences, {name}", silences)
 
 
 if __name__ == "__main__":
