@@ -35,7 +35,6 @@ COMMANDS = {
     "memory": "memory",
     "embedded": f"embedded {CLIP}",
     "questions": f"questions {FOLDER}",
-    "local_server": "local_server",
     "keyframes": f"keyframes {FOLDER} --trials 60 --seed 35",
     "clothes": f"clothes {FOLDER}",
     "ros_camera": f"ros_camera {CLIP}",
@@ -45,7 +44,7 @@ COMMANDS = {
     "soak_faults": "soak_faults",
 }
 ALONE = "start interfaces full_hd tools attachments knowledge voice embedded ros_camera"
-COUNTS = "keyframes questions clothes memory", "local_server desk export audio_records"
+COUNTS = "questions keyframes clothes memory", "desk export audio_records"
 """Their figures are counts or CPU time, so they take only the time that the others leave."""
 STAGES = (
     ("gap",),
@@ -54,6 +53,8 @@ STAGES = (
     ("long_visit", "speech", "soak_faults", *COUNTS),
 )
 """A stage's lanes run side by side, and a lane's benchmarks one after another."""
+# Unless told otherwise, PyTorch's threads spin as they wait, which is ruinous on shared cores.
+_YIELDING = ("env", "OMP_WAIT_POLICY=PASSIVE", "nice", "-n", "19")
 _LONGEST = {"gap": 900}
 _USUALLY_LONGEST = 600
 
@@ -88,7 +89,7 @@ class Session:
 
     def _measure(self, name, yields):
         arguments, began = self._arguments(name), time.monotonic()
-        command = [*["nice", "-n", "19"] * yields, sys.executable, "-u", *arguments]
+        command = [*_YIELDING * yields, sys.executable, "-u", *arguments]
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
             process = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, process_group=0

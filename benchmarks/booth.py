@@ -106,6 +106,10 @@ def _toml(value):
     return f"[{', '.join(map(_toml, value))}]" if isinstance(value, list) else json.dumps(value)
 
 
+def as_toml(sections):
+    return "".join(f"{name} = {_toml(section)}\n" for name, section in sections.items())
+
+
 def web_settings():
     """A `[web]` section from which the console's link follows."""
     return {"port": free_port(), "token": secrets.token_hex(16)}
@@ -125,8 +129,7 @@ def controller(api="realtime", *, participant=None, **sections):
             "web": {"port": free_port()},
         }
         merged = sections | {name: base[name] | sections.get(name, {}) for name in base}
-        lines = (f"{name} = {_toml(section)}\n" for name, section in merged.items())
-        (folder / "settings.toml").write_text("".join(lines))
+        (folder / "settings.toml").write_text(as_toml(merged))
         run = [sys.executable, "-m", "robot_controller", "run", "--config", "settings.toml"]
         return [*run, "--participant", participant] if participant else run
 

@@ -37,8 +37,8 @@ from tests.support.services import in_process
 SHORT_VISIT = 5
 SHORT, LONG = "We close soon.", ("We close in a little while. " * 150)[:4000]
 PAYLOADS = {
-    "3 words": (SHORT, False, 9),
-    "4,000 characters": (LONG, False, 9),
+    "3 words": (SHORT, False, 7),
+    "4,000 characters": (LONG, False, 7),
     "a 12-megapixel photo": (SHORT, True, 3),
 }
 """The text, whether a photo comes first, and the number of rounds."""

@@ -77,7 +77,7 @@ def isolate(module):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clip", type=Path)
-    parser.add_argument("--turns", type=int, default=2)
+    parser.add_argument("--turns", type=int, default=3)
     options = parser.parse_args()
     isolate(__spec__.name)
     clip = options.clip.absolute()

@@ -1,9 +1,11 @@
 """The robot and the models of the simulated week."""
 
 import asyncio
+import contextlib
 import itertools
 
 from robot_controller.models.base import Finished, Model, ModelError, ToolCall, Usage
+from robot_controller.robots.base import Transcript
 from tests.support.rehearsal import RECOGNITION, REPLY, Call, ScriptedRobot
 
 _REJECTIONS = ("unavailable", "refused", "overflow", "too_many_pictures", "misconfigured")
@@ -25,12 +27,37 @@ class WanderingRobot(ScriptedRobot):
         """By the name of their clothes. Each report gives them new ids."""
         self._people = people
         self._sight.clothes = {f"user-{next(self._ids)}": clothes for clothes in people}
-        self.see_people(**dict(zip(self._sight.clothes, people.values(), strict=True)))
+        self._report()
+
+    def _report(self, speaker=None):
+        """Two stand side by side."""
+        bearings = (-16, 16) if len(self._people) == 2 else (None,)
+        places = zip(self._sight.clothes, self._people.values(), bearings, strict=False)
+        self.see_people(
+            **{
+                id: {"distance": distance, "bearing": bearing, "speaking": id == speaker}
+                for id, distance, bearing in places
+            }
+        )
+
+    @contextlib.contextmanager
+    def speaker(self, chance):
+        """Meanwhile, one of a pair is reported to speak."""
+        if is_pair := len(self._people) == 2:
+            self._report(chance.choice(list(self._sight.clothes)))
+        yield
+        if is_pair:
+            self._report()
 
     async def flicker(self, seconds):
         self.see_people()
         await asyncio.sleep(seconds)
         self.visitors(**self._people)
+
+    def end_listen(self):
+        """Where no voice is reported, only this shows that nobody is in mid-sentence."""
+        if not self.partials:
+            self.report(Transcript("", final=True))
 
     def report(self, event, delay=RECOGNITION):
         def deliver():

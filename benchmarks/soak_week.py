@@ -13,13 +13,12 @@ import looptime
 
 from benchmarks import utterances
 from benchmarks.soak_checks import Findings, code_word, telltale, visits_named_in
+from benchmarks.soak_operator import PHASES, Operator, through_library
 from benchmarks.soak_props import MODEL_FAULTS, MoodyModel, WanderingRobot
 from robot_controller import app
-from robot_controller.commands import parse_command
 from robot_controller.concurrency import now
 from robot_controller.config.settings import Settings
-from robot_controller.errors import CommandError
-from robot_controller.events import TurnFinished, VisitStarted
+from robot_controller.events import ReplyProposed, TurnFinished, VisitStarted
 from robot_controller.models import factory
 from robot_controller.records import record_file
 from robot_controller.robots.base import VoiceHeard
@@ -32,18 +31,9 @@ _FIRST_WORD = 3.0
 _LONGEST_TURN = 600.0
 _FAULTS = (*MODEL_FAULTS, *("robot", "camera", "disk_full") * 3)
 _MANNERS = ("plainly",) * 4 + ("hesitating", "coughing", "interrupting", "meddled_with")
+_PARTIES = ("alone",) * 4 + ("pairs", "participants")
 _DEPARTURES = ("walks_off",) * 3 + ("mid_answer", "bye_out_of_view", "falls_silent", "past_others")
-_COMMANDS = (
-    *({"command": name} for name in ("stop", "pause", "approve", "regenerate", "end_visit")),
-    *({"command": "mode", "mode": mode} for mode in ("approve", "manual", "automatic")),
-    *({"command": "microphone", "microphone": state} for state in ("open", "closed")),
-    *({"command": name, "text": "{word}"} for name in ("say", "steer", "note", "hear", "marker")),
-    {"command": "language", "language": "sv-SE"},
-    {"command": "speak_now", "text": "{word}"},
-    {"command": "note", "key": "guest", "speak": True, "text": "{word}"},
-    {"command": "gesture", "name": "Nod"},
-    {"command": "new_visit"},
-)
+_LINES = (*utterances.TUNING, *["Please look it up"] * 4, "Var kan jag hitta utställningen i dag")
 
 
 class Week:
@@ -60,7 +50,8 @@ class Week:
             "turns": {"interruptions": True},
             "web": {"enabled": False},
             "records": {"dir": folder, "text": "everyone"},
-            "visits": {"remarks": True},
+            "visits": {"remarks": True, "languages": ["sv-SE"]},
+            "phases": PHASES,
             "manners": {"blocked": ["darn"]},
         }
         with (
@@ -70,6 +61,8 @@ class Week:
             self._controller = app.Controller(
                 Settings.model_validate(settings), robot=self._robot, tools=[self._tool()]
             )
+        self._operator = Operator(through_library(self._controller), self._chance)
+        self._proposed_at = -1.0
 
     def _tool(self):
         async def look_up() -> str:
@@ -100,17 +93,28 @@ class Week:
                     if (self._number + 1) % max(1, visits // 40) == 0:
                         await self._rest((self._number + 1) * SECONDS_A_VISIT)
         self.findings.counts.update(visitors=visits, hours=round(now() / 3600))
+        self.findings.counts.update(decisions=self._operator.decisions)
 
     async def _visit(self):
         chance, robot = self._chance, self._robot
         robot.log.clear()
         robot.handed.clear()
         self._show()
-        robot.visitors(**{f"top {self._number}": chance.uniform(0.6, 1.8)})
+        kind = chance.choice(_PARTIES)
+        self.findings.counts[kind] += 1
+        distance, top = chance.uniform(0.6, 1.8), f"top {self._number}"
+        robot.visitors(**{top: distance}, **{f"other {top}": distance} if kind == "pairs" else {})
+        if kind == "participants":
+            await self._operator.admit(f"P{self._number}")
+            robot.end_listen()
         await asyncio.sleep(_FIRST_WORD + 1)
         self._check(robot.did("sound"), "no greeting")
         for _ in range(chance.choice([0, 1, 2, 3, 3, 4, 5, 14])):
             await self._turn()
+        if kind == "participants":
+            await self._operator.dismiss()
+            robot.end_listen()
+            await asyncio.sleep(0.5)
         await self._leave(chance.choice(_DEPARTURES))
 
     async def _turn(self):
@@ -142,6 +146,8 @@ class Week:
         await asyncio.sleep(0.5)
 
     async def _answered_turn(self, cough):
+        if self._status.by_appointment and not self._status.visit:
+            return  # the operator has ended a participant's visit
         robot, ended = self._robot, await self._speak()
         if cough:
             robot.report(VoiceHeard(), self._chance.uniform(0.9, 1.1))
@@ -149,7 +155,7 @@ class Week:
         await self._its_our_turn()
         delay = next((at - ended for at in robot.when("sound") if at > ended), None)
         self._check(delay is not None, "left without a word")
-        if delay is not None and not cough:
+        if delay is not None and not cough and self._proposed_at < ended:
             self.findings.delays.append(delay)
             self._check(delay <= _FIRST_WORD, "a late first word", f"{delay:.2f} s")
         self._check(visits_named_in(str(robot.did("said"))) <= {self._number}, "words carried over")
@@ -157,8 +163,10 @@ class Week:
     async def _speak(self):
         if self._chance.random() < 0.5:
             self._show()
-        text = self._chance.choice([*utterances.TUNING, *["Please look it up"] * 4])
-        return await self._robot.hear(f"{code_word(self._number)} {text}")
+        with self._robot.speaker(self._chance):
+            return await self._robot.hear(
+                f"{code_word(self._number)} {self._chance.choice(_LINES)}"
+            )
 
     async def _leave(self, how):
         robot = self._robot
@@ -168,7 +176,7 @@ class Week:
             await self._speak()
             await asyncio.sleep(1)
         if how == "falls_silent":
-            await asyncio.sleep(120)
+            await asyncio.sleep(180)  # a late remark starts the silence afresh
             self._check(not self._status.visit, "a visit never ended")
         robot.visitors(**{"bystander": 2.7} if how == "past_others" else {})
         if self._sight.scene:
@@ -213,21 +221,7 @@ class Week:
         self._robot.connect()
 
     async def _meddle(self):
-        for command in self._chance.choices(_COMMANDS, k=self._chance.randint(1, 6)):
-            await asyncio.sleep(self._chance.choice([0, 0.01, self._chance.uniform(0, 4)]))
-            await self._send(
-                **command | ({"text": code_word(self._number)} if "text" in command else {})
-            )
-        await asyncio.sleep(self._chance.uniform(0, 3))
-        await self._send(command="resume")
-        await self._send(command="mode", mode="automatic")
-        await self._send(command="microphone", microphone="automatic")
-
-    async def _send(self, **command):
-        if "key" in command and not self._status.visit:
-            return  # it would rightly stand for every visit
-        with contextlib.suppress(CommandError):
-            await self._controller.send(parse_command(command))
+        await self._operator.meddle(code_word(self._number))
 
     # Watching
 
@@ -258,21 +252,20 @@ class Week:
                 self.findings.counts["visits"] += 1
             elif isinstance(event, TurnFinished):
                 self.findings.counts.update(turns=1, fallback_turns=event.fallback)
+            elif isinstance(event, ReplyProposed):
+                self._proposed_at = now()
 
     async def _its_our_turn(self):
-        await self._until(
-            lambda: (
-                self._status.state == "idle"
-                or (self._robot.listening and self._status.state == "listening")
-            ),
-            "the robot hung",
-        )
-
-    async def _until(self, condition, problem):
+        """Meanwhile the operator deals with any proposal."""
         deadline = now() + _LONGEST_TURN
-        while not condition() and now() < deadline:
+        while now() < deadline:
+            state = self._status.state
+            if state == "idle" or (state == "listening" and self._robot.listening):
+                return
+            if state == "approval":
+                await self._operator.decide(code_word(self._number))
             await asyncio.sleep(0.25)
-        self._check(condition(), problem, self._status.state)
+        self._check(False, "the robot hung", self._status.state)
 
     def _check(self, condition, problem, detail=""):
         if not condition:
