@@ -70,9 +70,8 @@ class ChatAnswer(Answer):
 
     def add(self, event: object) -> str:
         match event:
-            case {"usage": {"prompt_tokens": int(prompt), "completion_tokens": int(own), **more}}:
-                cached = (more.get("prompt_tokens_details") or {}).get("cached_tokens")
-                self.usage = Usage(prompt, cached if isinstance(cached, int) else 0, own)
+            case {"usage": {"prompt_tokens": int(prompt), "completion_tokens": int(own)} as usage}:
+                self.usage = Usage(prompt, _cached_tokens(usage), own)
         match event:
             case {"error": error} if error:
                 raise HttpError(None, json.dumps(error))
@@ -129,3 +128,10 @@ class ChatAnswer(Answer):
             self.items.append({"extra_content": extra} if extra else {})
         call["name"] = call["name"] or name or ""
         call["arguments"] += arguments if isinstance(arguments, str) else json.dumps(arguments)
+
+
+def _cached_tokens(usage: object) -> int:
+    match usage:
+        case {"prompt_tokens_details": {"cached_tokens": int(cached)}}:
+            return cached
+    return 0

@@ -5,8 +5,6 @@ import email.utils
 import errno
 import os
 import re
-import socket
-import ssl
 import sys
 import time
 from collections.abc import Collection
@@ -14,6 +12,7 @@ from collections.abc import Collection
 import httpx2
 
 from robot_controller.config.model import ModelSettings
+from robot_controller.errors import system_reason
 from robot_controller.models.base import Fault, ModelError, Rejection
 from robot_controller.models.openai.rate_limits import seconds_in
 
@@ -131,29 +130,14 @@ def malformed(settings: ModelSettings) -> ModelError:
 
 
 def unreachable(settings: ModelSettings, error: BaseException) -> ModelError:
-    cause = _system_error(error)
+    cause = system_reason(error)
     fix = "the network" if settings.is_hosted else "that the server is running"
-    if sys.platform == "darwin" and cause and cause.errno == errno.EHOSTUNREACH:
+    if sys.platform == "darwin" and cause == os.strerror(errno.EHOSTUNREACH):
         fix += ", and allow Local Network under Privacy & Security"
     is_late = isinstance(error, TimeoutError | httpx2.TimeoutException)
-    reason = " (no answer in time)" if is_late else f" ({_reason(cause)})" if cause else ""
+    reason = " (no answer in time)" if is_late else f" ({cause})" if cause else ""
     message = f"No connection to {settings.label}{reason}. Check base_url and {fix}."
     return ModelError("unavailable", message)
-
-
-def _system_error(error: BaseException | None) -> OSError | None:
-    """The operating system's own error, beneath those of the libraries."""
-    if error is None or (isinstance(error, OSError) and error.errno):
-        return error
-    if isinstance(error, BaseExceptionGroup):
-        return _system_error(error.exceptions[-1])
-    return _system_error(error.__cause__ or error.__context__)
-
-
-def _reason(error: OSError) -> str:
-    if isinstance(error, ssl.SSLError | socket.gaierror):  # their numbers are not the system's
-        return str(getattr(error, "verify_message", None) or error.strerror)
-    return os.strerror(error.errno or 0)
 
 
 def rejected_parameters(error: HttpError, sent: Collection[str]) -> list[str]:
