@@ -11,6 +11,8 @@ from robot_controller.models.monitoring import MonitoredModel, Pieces
 
 _ATTEMPTS_EACH = 3
 _SUMMARY_PAUSE = 0.5
+_TICK = 0.001
+"""A shorter sleep may not move the clock, and would be repeated for ever."""
 _LONGEST_REST = 10.0
 """A visitor is better told of the trouble than kept waiting for longer than this."""
 
@@ -58,7 +60,7 @@ class Race:
     async def _first_to_answer(self) -> _Attempt:
         while True:
             model, due = self._next_attempt()
-            if model and due <= now():
+            if model and due <= now() + _TICK:
                 self._start(model)
             elif self._running:
                 await asyncio.wait(

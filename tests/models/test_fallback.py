@@ -106,6 +106,15 @@ async def test_a_lasting_fault_is_raised_soon(fault, attempts, seconds):
 
 
 @virtual
+async def test_a_pause_that_ends_between_two_ticks_of_the_clock_is_over():
+    async with rig(first := Scripted("first", "unavailable")) as (model, _):
+        for _ in range(20):
+            await asyncio.sleep(1.137)
+            await failure_of(model)
+    assert len(first.asked_at) == 60
+
+
+@virtual
 @pytest.mark.parametrize(("step", "seconds"), [(STALL, 15), ("hang", 3)])
 async def test_a_stall_ends_at_its_deadline(step, seconds):
     async with rig(Scripted("first", step)) as (model, _):

@@ -20,7 +20,9 @@ async def wired():
     async with (
         RealtimeServer() as server,
         SimulatedFurhat(remote_port=None, feed_port=None) as simulated,
-        rehearsal(server.model, WiredRobot(simulated, "realtime"), model=server.settings) as scene,
+        rehearsal(
+            server.model, WiredRobot(simulated, "realtime", {}), model=server.settings
+        ) as scene,
     ):
         await scene.send("new_visit", participant="P1")
         await scene.settle()
