@@ -111,7 +111,8 @@ class RestartFile:
                     self._take(event)
                 if self._settings.robot.api == "console":  # The next script starts afresh.
                     self._wanted = self._fresh
-                if self._wanted != self._written:
+                # A write that is under way may hold something that has since been undone.
+                if self._one_writer.locked() or self._wanted != self._written:
                     await last_try(self._save, CLOSING_SECONDS)
 
     def _restored(self, saved: _Saved) -> OperatorState:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from dataclasses import dataclass
-from functools import partial
 
 from robot_controller.concurrency import BackOff, Channel
 from robot_controller.config.settings import Settings
@@ -35,6 +34,8 @@ class _Followed:
     participant: str
     attempt: Attempt
     keeps_words: bool
+    saving: Attempt | None = None
+    """The newest copy of `attempt` that was handed to a thread."""
 
 
 class Journal:
@@ -95,10 +96,16 @@ class Journal:
 
     async def _save(self, visit: _Followed) -> None:
         attempt = visit.attempt
-        saving = attempt.model_copy(update={"notes": list(attempt.notes)})
-        change = partial(History.update, attempt=saving)
-        if saving.ended == "withdrawn":
-            change = partial(History.withdraw, visit=saving.visit)
+        saving = visit.saving = attempt.model_copy(update={"notes": list(attempt.notes)})
+
+        def change(history: History) -> None:
+            if visit.saving is not saving:
+                return  # Its thread outlived a cancelled save, and would undo a later one.
+            if saving.ended == "withdrawn":
+                history.withdraw(saving.visit)
+            else:
+                history.update(saving)
+
         try:
             await self._register.do(lambda: self._register.amend(visit.participant, change))
         except DiskError:

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,6 +64,26 @@ async def test_it_is_on_the_disk_before_a_kill():
         publish(bus, [status(mode="approve", language="sv-SE"), ann("paused", microphone="open")])
         expected = OperatorState("approve", "closed", True, True, "Ann", "sv-SE")
         await until(lambda: load() == expected)
+
+
+async def test_a_change_that_is_undone_while_it_is_written_does_not_outlast_the_stop(monkeypatch):
+    go_on, writers = threading.Event(), []
+    replacing, last_try = restart.replacing, restart.last_try
+
+    def replacing_late(path):
+        writers.append(threading.current_thread())
+        go_on.wait()
+        return replacing(path)
+
+    monkeypatch.setattr(restart, "replacing", replacing_late)
+    monkeypatch.setattr(restart, "last_try", lambda *write: go_on.set() or last_try(*write))
+    async with following() as bus:
+        publish(bus, [status("paused")])
+        await until(lambda: writers)
+        publish(bus, [status()])
+    go_on.set()
+    await asyncio.to_thread(writers[0].join)
+    assert load() is None
 
 
 @pytest.mark.parametrize(("reason", "cut_off"), [("shutdown", "Ann"), ("operator", None)])

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import itertools
 import secrets
+import threading
 import time
 from collections import Counter
 from unittest import mock
@@ -323,3 +324,28 @@ async def test_notes_wait_for_a_disk_that_has_gone(tmp_path):
             await desk.roster.memory_of("P1")
         away.rename(records)
         assert (await desk.roster.memory_of("P1")).count("Still here") == 1
+
+
+@pytest.mark.parametrize(("reason", "session"), [("operator", 2), ("withdrawn", 1)])
+async def test_a_save_that_was_left_behind_does_not_undo_the_last(tmp_path, reason, session):
+    locked, go_on, slow = Folder.locked, threading.Event(), []
+
+    def locked_late_once(folder):
+        if not slow:
+            slow.append(threading.current_thread())
+            go_on.wait()
+        return locked(folder)
+
+    with contextlib.ExitStack() as patches:
+        async with Desk(tmp_path, "", {"remember": True}).open() as desk:
+            await desk.start("P1")
+            patches.enter_context(mock.patch.object(Folder, "locked", locked_late_once))
+            desk.note(Said, "Welcome.")
+            await until(lambda: slow)
+            desk.note(Heard, "I sail")
+            desk.end(reason)
+    stored = everything_in(tmp_path)
+    go_on.set()
+    await asyncio.to_thread(slow[0].join)
+    assert everything_in(tmp_path) == stored
+    assert (await Desk(tmp_path, "", {"remember": True}).start("P1")).session == session
