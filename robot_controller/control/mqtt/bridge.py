@@ -29,7 +29,7 @@ class MqttBridge:
         self._news: Channel[Outgoing] = Channel(_BACKLOG)
         # Apart from the news, so that the answers to a flood cannot push a turn out.
         self._results: Channel[Outgoing] = Channel(_BACKLOG)
-        self._unconfirmed: dict[Channel[Outgoing], Outgoing] = {}
+        self._unconfirmed: dict[Channel[Outgoing], tuple[Outgoing, Client]] = {}
         self._connected = False
 
     async def run(self) -> None:
@@ -84,7 +84,7 @@ class MqttBridge:
     async def _announce_and_publish(self, client: Client) -> None:
         await self._subscribe(client)
         await self._publish(client, ONLINE)
-        waiting = self._take_waiting(self._news)
+        waiting = self._take_waiting(self._news, client)
         self._connected = True
         for message in waiting:
             if not message.retain:
@@ -119,20 +119,21 @@ class MqttBridge:
 
     async def _publish_from(self, client: Client, outbox: Channel[Outgoing]) -> None:
         async for message in outbox:
-            self._unconfirmed[outbox] = message
+            self._unconfirmed[outbox] = (message, client)
             await self._publish(client, message)
             del self._unconfirmed[outbox]
 
     async def _sign_off(self, client: Client) -> None:
         """A broker drops the will when we leave politely. If this fails, we leave abruptly."""
-        last = [*self._take_waiting(self._results), *self._take_waiting(self._news), OFFLINE]
+        last = self._take_waiting(self._results, client) + self._take_waiting(self._news, client)
         async with asyncio.timeout(_FAREWELL_SECONDS):
-            for message in last:
+            for message in (*last, OFFLINE):
                 await self._publish(client, message)
 
-    def _take_waiting(self, outbox: Channel[Outgoing]) -> list[Outgoing]:
-        unconfirmed = self._unconfirmed.pop(outbox, None)
-        return [unconfirmed, *outbox.drain()] if unconfirmed else outbox.drain()
+    def _take_waiting(self, outbox: Channel[Outgoing], client: Client) -> list[Outgoing]:
+        """An unconfirmed message is among them only if its connection has been lost."""
+        message, sender = self._unconfirmed.pop(outbox, (None, None))
+        return [message, *outbox.drain()] if message and sender is not client else outbox.drain()
 
     async def _publish(self, client: Client, message: Outgoing) -> None:
         await client.publish(self._topic(message.topic), message.payload, message.retain)

@@ -88,6 +88,18 @@ async def test_a_clean_stop_sends_the_last_events_and_then_offline(broker):
     assert latecomer.on("health/camera")[0]["detail"] == "Unplugged."
 
 
+@pytest.mark.parametrize("steps", range(3))
+async def test_a_clean_stop_does_not_repeat_a_message_that_is_on_its_way(broker, steps):
+    async with broker.watch() as watcher:
+        async with bridged(broker.settings) as (bus, _):
+            await watcher.status_becomes("online")
+            bus.publish(VISIT[0])
+            for _ in range(steps):
+                await asyncio.sleep(0)
+        await watcher.status_becomes("offline")
+    assert len(watcher.on("visit")) == 1
+
+
 async def test_a_crash_leaves_a_retained_offline(broker):
     async with broker.watch() as watcher:
         with bridge_process(**broker.settings):
