@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 from robot_controller.config.loading import load_settings
@@ -51,3 +52,10 @@ async def test_braces_in_a_study_without_variables_get_a_warning_and_no_study_ge
     verdict, text = (await findings(None, study={"opening": "Hello, {name}."}))[-1]
     assert verdict == "warning" and text.startswith("{name} is taken as it stands")
     assert await findings(None) == []
+
+
+def test_no_example_study_keeps_its_records_within_anothers():
+    """`export` and `erase` search at any depth."""
+    names = ("study", "companion", "interview", "two-by-two")
+    folders = [load_settings(EXAMPLES / f"{name}.toml").records.dir for name in names]
+    assert not any(a.is_relative_to(b) for a, b in itertools.permutations(folders, 2))

@@ -84,7 +84,7 @@ class Lab:
         await until(lambda: any(row["spoken"].endswith(last_words) for row in self.rows()[-1:]))
 
     def stored(self):
-        return everything_in(Path("records"))
+        return everything_in(next(Path().glob("records*")))
 
     def rows(self, kind="turns"):
         return sorted(exported(kind, *self.config), key=lambda row: row["time"])
