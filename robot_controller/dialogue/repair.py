@@ -12,6 +12,8 @@ class Repair:
     def __init__(self) -> None:
         self.question: Turn | None = None
         """The protocol's, until it has been answered."""
+        self.last_asked: str | None = None
+        """The robot's last turn, if it asked something."""
         self.asked_at = -math.inf
         """When the robot finished a question that is still unanswered."""
         self.waiting_since: float | None = None
@@ -21,7 +23,7 @@ class Repair:
         self._asked_again = False
 
     def moved_on(self) -> None:
-        self.question, self.waiting_since = None, None
+        self.question = self.last_asked = self.waiting_since = None
 
     def line_queued(self, line: Turn) -> None:
         self._asked_again = False
@@ -33,6 +35,8 @@ class Repair:
         if spoken and (turn.kind == "operator" or turn.words) and not turn.is_repeat:
             self.question = None
         asks = turn.stage == "playing" and (is_question(spoken) or turn.asks_protocols_question)
+        if spoken and turn.kind != "repair":
+            self.last_asked = spoken if asks else None
         if asks:
             self.asked_at = now
         if asks and turn.kind != "repair":
@@ -49,6 +53,10 @@ class Repair:
         self.asked_at, self._may_pardon = -math.inf, True
         if as_answer:
             self.cancel()
+
+    def put_off(self, now: float) -> None:
+        if self.waiting_since is not None:
+            self.waiting_since = now
 
     def cancel(self) -> None:
         self.waiting_since = None

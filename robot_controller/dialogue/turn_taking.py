@@ -102,6 +102,10 @@ class TurnTaking:
             if turn and turn.stage == "playing":
                 self._withdraw(turn)
 
+    def someone_speaks(self, now: float) -> None:
+        """Whoever thinks aloud or confers is not asked again until they have long been silent."""
+        self._repair.put_off(now)
+
     def partial(self, text: str) -> None:
         self._partial = text if self._takes_floor(text) else ""
 
@@ -112,8 +116,9 @@ class TurnTaking:
             is_answer = words.wants_answer and (words.began or now) >= self._line_at
             is_answer = is_answer and self._takes_floor(words.text)
             question = self._repair.question
-            if is_answer and question and self._asks_to_hear_it_again(words.text):
-                self.offer(Turn("repair", now, question.text, cue="repeat"))
+            asked = question.text if question else self._repair.last_asked
+            if is_answer and asked and words.position and self._asks_to_hear_it_again(words.text):
+                self.offer(Turn("repair", now, asked, cue="repeat"))
                 is_answer = False
             elif question and self._repair.waiting_since is not None and not self._words:
                 is_answer = is_answer and not is_hesitation(words.text)  # it will be asked again

@@ -36,7 +36,7 @@ from robot_controller.models.base import Request
 from robot_controller.study.enrolment import Enrolment
 from robot_controller.study.phases import Enter, Finish, Line, Progress, Step
 from robot_controller.text.actions import Action
-from robot_controller.text.endings import is_question
+from robot_controller.text.endings import is_hesitation, is_question
 from robot_controller.text.identification import language_of
 from robot_controller.text.language import Language
 from robot_controller.vision.base import Blind, Keyframe
@@ -168,6 +168,7 @@ class Visit:
         text, for_robot = stretch.text, voice.meant_for == "robot"
         if text:
             self._open_turn(text, stretch.began)
+            self.turns.someone_speaks(now())
         if not stretch.final:
             self.turns.partial(text if for_robot else "")
         elif not text:
@@ -309,8 +310,12 @@ class Visit:
         if reply and speech.spoken:
             self._services.lifecycle.instructions.spend(reply.briefing.steering)
             self._tell_of_abridgement(event.pages)
+        if turn.kind == "repair" and speech.spoken:
+            self.progress.asked_again()
         wishes = reply.wishes if reply and speech.completed else set()
         is_answered = event.outcome in ("spoken", "interrupted") or "next" in wishes
+        is_answered |= event.fault == "refused"  # saying it again would not help
+        is_answered &= not (turn.kind == "operator" and is_hesitation(turn.heard))
         endings = self._endings(turn, wishes)
         if "goodbye" in endings:
             self.close("goodbye", None)

@@ -171,6 +171,10 @@ class Progress:
             return steps
         return self._go_to(self._following(at), at)
 
+    def asked_again(self) -> None:
+        """They have their time to answer afresh."""
+        self._answer_due = math.inf
+
     def tick(self, at: float) -> list[Step]:
         """Call it regularly, while nobody is in mid-turn."""
         self._ticked_at = at

@@ -9,13 +9,14 @@ from robot_controller.text.words import words_of
 _CLAUSE = 10
 """How many words back a question word can still govern the last one."""
 _QUESTION = regex.compile(r"""(?r)[?？؟][\s"'\p{Pf}\p{Pi}\p{Pe}]*$""")
-_HESITATION = regex.compile(r"h?m{2,}|hm|(?:eu|[ueäö])+h+m*|u+m+|erm")
+_HESITATION = regex.compile(r"h?m{2,}|hm|(?:eu|[ueäö])+h+m*|u+m+|erm?")
+_YES_OR_NO = {("mm", "hmm"), ("mm", "hm"), ("mm", "mm"), ("uh", "uh")}
 
 
 def is_hesitation(text: str) -> bool:
     """Whether it is only the sound of someone thinking, as recognisers spell that."""
     words = words_of(text)
-    return words not in (("mm", "hmm"), ("mm", "hm")) and all(map(_HESITATION.fullmatch, words))
+    return words not in _YES_OR_NO and all(map(_HESITATION.fullmatch, words))
 
 
 def is_question(text: str) -> bool:

@@ -38,6 +38,8 @@ class Language:
     backchannels: frozenset[str]
     goodbyes: frozenset[tuple[str, ...]]
     repeat_requests: frozenset[tuple[str, ...]]
+    pardons: frozenset[tuple[str, ...]]
+    """These ask for a repeat only if they are all that is said."""
     endings: Endings
     file_words: FileWords
 
@@ -75,6 +77,7 @@ class Language:
             farewell=values["farewell"],
             goodbyes=phrases("goodbyes"),
             repeat_requests=phrases("repeat_requests"),
+            pardons=phrases("pardons") | {words_of(values["pardon"])},
             endings=Endings(
                 unfinished_words=word_set("unfinished_words"),
                 prepositions=word_set("prepositions"),
@@ -95,9 +98,7 @@ class Language:
         """Whether that is all that it does."""
         words = words_of(text)
         is_short = len(words) <= _LONGEST_REQUEST
-        return words == words_of(self.pardon) or (
-            is_short and holds_phrase(text, self.repeat_requests)
-        )
+        return words in self.pardons or (is_short and holds_phrase(text, self.repeat_requests))
 
     def is_goodbye(self, text: str) -> bool:
         """Whoever asks something, if only how to say goodbye, stays for the answer."""

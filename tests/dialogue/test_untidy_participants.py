@@ -1,0 +1,94 @@
+"""Participants who think aloud, mishear and confer."""
+
+import asyncio
+
+import pytest
+
+from robot_controller.models.base import ModelError
+from robot_controller.simulator.furhat import Visitor
+from tests.dialogue.test_combinations import THANKS, answer, heard, over_sockets, wired
+from tests.dialogue.test_interrupted_protocols import ANSWERS, INTERVIEW, QUESTIONS
+
+pytestmark = over_sockets
+
+
+async def begin(furhat, scene):
+    await scene.send("new_visit", participant="P1")
+    await scene.settle()
+    await furhat.until_listening()
+
+
+async def test_someone_who_has_just_said_hmm_is_not_asked_again():
+    async with wired(phases=INTERVIEW) as (furhat, scene):
+        await begin(furhat, scene)
+        await asyncio.sleep(6)
+        await furhat.speak(f"Hmm ...1.2 {ANSWERS[0]}")
+        await scene.settle()
+    assert heard(scene) == ["Hmm", ANSWERS[0]]
+
+
+async def test_a_pair_that_confers_is_not_talked_over():
+    async with wired(lambda call: "Shops or cafes?") as (furhat, scene):
+        furhat.set_people(Visitor("a", 1, -20), Visitor("b", 1.1, 20))
+        await scene.settle()
+        furhat.set_people(Visitor("a", 1, -20, turned=60), Visitor("b", 1.1, 20, turned=-60))
+        await asyncio.sleep(4.5)
+        spoken = await furhat.speak("shall we get some coffee first or see the shops " * 2, who="a")
+    assert not spoken.lost
+
+
+async def test_time_does_not_cut_off_a_question_that_is_asked_again():
+    phases = [{"name": "warm-up", "say": "How was your journey?", "seconds": 16}, *INTERVIEW]
+    async with wired(lambda call: "And what else?", phases=phases) as (furhat, scene):
+        await begin(furhat, scene)
+        await answer(furhat, scene, "It was fine thanks")
+        await asyncio.sleep(12)
+        assert furhat.said[1:] == ["And what else?"] * 2
+        await asyncio.sleep(8)
+        assert furhat.said[3:] == [QUESTIONS[0]]
+
+
+@pytest.mark.parametrize("text", ["Sorry?", "What?", "Sorry, what?", "I didn't catch that"])
+async def test_the_usual_ways_to_ask_for_a_question_again(text):
+    async with wired(phases=INTERVIEW) as (furhat, scene):
+        await begin(furhat, scene)
+        await answer(furhat, scene, text)
+    assert furhat.said == [QUESTIONS[0]] * 2
+
+
+async def test_a_follow_up_and_a_phases_line_can_be_heard_again():
+    phases = [{"name": "warm-up", "say": "How was your journey?", "turns": 2}, *INTERVIEW]
+    async with wired(lambda call: "Why is that?", phases=phases) as (furhat, scene):
+        await begin(furhat, scene)
+        for text in ("Could you repeat that?", "Dreadful", "Could you repeat that?"):
+            await answer(furhat, scene, text)
+    assert furhat.said == ["How was your journey?"] * 2 + ["Why is that?"] * 2
+
+
+@pytest.mark.parametrize(("text", "moves_on"), [("Er", False), ("Uh-uh", True), ("Mm-mm", True)])
+async def test_er_is_thinking_and_uh_uh_is_no(text, moves_on):
+    async with wired(phases=INTERVIEW) as (furhat, scene):
+        await begin(furhat, scene)
+        await furhat.speak(text)
+        await asyncio.sleep(6)
+    assert (THANKS in furhat.said) == moves_on
+
+
+async def test_a_wizard_who_encourages_someone_who_hesitates_skips_no_question():
+    async with wired(phases=INTERVIEW, wizard={"mode": "manual"}) as (furhat, scene):
+        await begin(furhat, scene)
+        await furhat.speak("Um")
+        await asyncio.sleep(3)
+        await scene.send("say", text="Take your time.")
+        await scene.settle()
+    assert furhat.said == [QUESTIONS[0], "Take your time."]
+
+
+async def test_the_protocol_goes_on_after_an_answer_that_the_model_refuses():
+    async with wired(lambda call: [ModelError("refused", "No.")], phases=INTERVIEW) as (
+        furhat,
+        scene,
+    ):
+        await begin(furhat, scene)
+        await answer(furhat, scene, ANSWERS[0])
+    assert furhat.said == [QUESTIONS[0], "Let's talk about something else.", QUESTIONS[1]]
