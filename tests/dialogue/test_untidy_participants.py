@@ -92,3 +92,10 @@ async def test_the_protocol_goes_on_after_an_answer_that_the_model_refuses():
         await begin(furhat, scene)
         await answer(furhat, scene, ANSWERS[0])
     assert furhat.said == [QUESTIONS[0], "Let's talk about something else.", QUESTIONS[1]]
+
+
+async def test_a_hmm_in_mid_sentence_does_not_end_the_robots_patience():
+    async with wired(phases=INTERVIEW) as (furhat, scene):
+        await begin(furhat, scene)
+        await answer(furhat, scene, "I work in ...1 hmm ...1.5 insurance")
+    assert heard(scene) == ["I work in hmm insurance"]
