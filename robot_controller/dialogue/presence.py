@@ -189,6 +189,13 @@ class Presence:
             return any(now - track.moved_at >= _JOINING for track in in_front)
         if party.said_goodbye:
             return bool(others)
+        # Someone who waited beside them may have been next, rather than with them.
+        if voice and any(
+            track is speaker or (speaker is None and track.moved_at > party.seen_at)
+            for track in others
+            if track in party.joined
+        ):
+            return True
         return any(
             track is speaker
             or now - party.seen_at >= _FLICKER

@@ -12,18 +12,22 @@ class Repair:
     def __init__(self) -> None:
         self.question: Turn | None = None
         """The protocol's, until it has been answered."""
-        self.last_asked: str | None = None
-        """The robot's last turn, if it asked something."""
+        self._last_asked: str | None = None
         self.asked_at = -math.inf
         """When the robot finished a question that is still unanswered."""
         self.waiting_since: float | None = None
         """Set while a re-prompt is owed."""
         self._text: str | None = None
         self._may_pardon = True
-        self._asked_again = False
+        self._asked_again = self._has_hesitated = False
+
+    @property
+    def asked(self) -> str | None:
+        """What has yet to be answered: the protocol's question, or else the robot's last."""
+        return self.question.text if self.question else self._last_asked
 
     def moved_on(self) -> None:
-        self.question = self.last_asked = self.waiting_since = None
+        self.question = self._last_asked = self.waiting_since = None
 
     def line_queued(self, line: Turn) -> None:
         self._asked_again = False
@@ -36,7 +40,10 @@ class Repair:
             self.question = None
         asks = turn.stage == "playing" and (is_question(spoken) or turn.asks_protocols_question)
         if spoken and turn.kind != "repair":
-            self.last_asked = spoken if asks else None
+            # An operator's "Take your time" leaves the question standing.
+            standing = self._last_asked if turn.kind == "operator" else None
+            self._last_asked, self._has_hesitated = spoken if asks else standing, False
+        self._has_hesitated |= bool(spoken) and turn.cue == "reprompt"
         if asks:
             self.asked_at = now
         if asks and turn.kind != "repair":
@@ -52,7 +59,13 @@ class Repair:
     def words_heard(self, *, as_answer: bool) -> None:
         self.asked_at, self._may_pardon = -math.inf, True
         if as_answer:
+            self._last_asked = None
             self.cancel()
+
+    def allow_hesitation(self) -> bool:
+        """Once, or while a re-prompt is owed. After that, "mm" may be all that they will say."""
+        may, self._has_hesitated = not self._has_hesitated, True
+        return may or self.waiting_since is not None
 
     def put_off(self, now: float) -> None:
         if self.waiting_since is not None:

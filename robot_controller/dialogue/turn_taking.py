@@ -75,7 +75,7 @@ class TurnTaking:
     @property
     def has_words(self) -> bool:
         """Whether the visitor has said anything that no turn has yet taken up."""
-        return bool(self._words or self._partial)
+        return bool(self._words or (self._partial and not self._closed))
 
     @property
     def busy(self) -> bool:
@@ -107,7 +107,8 @@ class TurnTaking:
         self._repair.put_off(now)
 
     def partial(self, text: str) -> None:
-        self._partial = text if self._takes_floor(text) else ""
+        is_last_sentence = self._closed and self._partial  # a closing line waits for its end
+        self._partial = text if is_last_sentence or self._takes_floor(text) else ""
 
     def final(self, words: Words | None, now: float) -> None:
         """A stretch of speech has ended, with or without words."""
@@ -115,14 +116,7 @@ class TurnTaking:
         if words:
             is_answer = words.wants_answer and (words.began or now) >= self._line_at
             is_answer = is_answer and self._takes_floor(words.text)
-            question = self._repair.question
-            asked = question.text if question else self._repair.last_asked
-            if is_answer and asked and words.position and self._asks_to_hear_it_again(words.text):
-                self.offer(Turn("repair", now, asked, cue="repeat"))
-                is_answer = False
-            elif question and self._repair.waiting_since is not None and not self._words:
-                is_answer = is_answer and not is_hesitation(words.text)  # it will be asked again
-            self._add(words, is_answer)
+            self._add(words, is_answer and not self._is_put_off(words, now))
         last = self._words[-1] if self._words else None
         if last and last.began is not None and self._rules.language.endings.lead_on(last.text):
             self._quiet_at = last.ended + self._rules.settings.patience
@@ -139,7 +133,7 @@ class TurnTaking:
     def typed(self, words: Words) -> None:
         """While the robot speaks, typed words wait for it."""
         self._give_way()
-        self._add(words, wants_answer=True)
+        self._add(words, not self._is_put_off(words, words.ended))
 
     def not_understood(self, now: float) -> None:
         if not self.busy and self._repair.take_pardon():
@@ -193,7 +187,7 @@ class TurnTaking:
 
     def close(self) -> None:
         """Answer nothing more. Lines are still spoken."""
-        self._closed, self._partial = True, ""
+        self._closed = True
         self._waiting = deque(turn for turn in self._waiting if turn.is_chosen)
         self._leave_unanswered()
 
@@ -379,10 +373,12 @@ class TurnTaking:
         turn = self.current
         if not text or self._closed or self._rules.paused:
             return False
-        if turn and (turn.sounded or turn.stage == "approval"):
+        if turn and turn.stage == "approval" and is_hesitation(text):
+            return False
+        if turn and turn.sounded:
             if self._rules.language.is_backchannel(text):
                 return False
-            if turn.sounded and self._rules.interruptible:
+            if self._rules.interruptible:
                 self._end(turn)
         self._give_way()
         return True
@@ -403,11 +399,15 @@ class TurnTaking:
         if last and last.ended > now - LAST_WORDS and (last.began or now) >= self._line_at:
             self._words[-1] = replace(last, wants_answer=True)
 
-    def _asks_to_hear_it_again(self, text: str) -> bool:
-        rules = self._rules
-        return (
-            rules.mode == "automatic" and not self._words and rules.language.asks_for_repeat(text)
-        )
+    def _is_put_off(self, words: Words, now: float) -> bool:
+        """Whether, instead of answering a protocol, they think aloud or ask to hear it again."""
+        asked, rules = self._repair.asked, self._rules
+        if self._words or not (asked and words.position):
+            return False
+        if rules.mode == "automatic" and rules.language.asks_for_repeat(words.text):
+            self.offer(Turn("repair", now, asked, cue="repeat"))
+            return True
+        return is_hesitation(words.text) and self._repair.allow_hesitation()
 
     def _proposed(self, proposal: int | None) -> Turn:
         turn = self.current

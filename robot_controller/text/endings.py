@@ -10,6 +10,8 @@ _CLAUSE = 10
 """How many words back a question word can still govern the last one."""
 _QUESTION = regex.compile(r"""(?r)[?？؟][\s"'\p{Pf}\p{Pi}\p{Pe}]*$""")
 _HESITATION = regex.compile(r"h?m{2,}|hm|(?:eu|[ueäö])+h+m*|u+m+|erm?")
+_IN_ANY_LANGUAGE = {"hm", "hmm", "hmmm"}
+"""Other hesitations are words elsewhere, as "er" and "um" are in German."""
 _YES_OR_NO = {("mm", "hmm"), ("mm", "hm"), ("mm", "mm"), ("uh", "uh")}
 
 
@@ -43,9 +45,9 @@ class Endings:
         """True of "I came with" and "my name is", but not of "what is it for" or "yes it is"."""
         *before, last = words_of(text[-200:])[-_CLAUSE:] or ("",)
         previous = before[-1] if before else ""
-        if (previous, last) in self.finished_pairs:
+        if (previous, last) in self.finished_pairs or (previous, last) in _YES_OR_NO:
             return False
-        if last in self.unfinished_words:
+        if last in self.unfinished_words or last in _IN_ANY_LANGUAGE:
             return True
         if last in self.subjects:
             return previous not in self.auxiliaries

@@ -6,7 +6,14 @@ import pytest
 
 from robot_controller.models.base import ModelError
 from robot_controller.simulator.furhat import Visitor
-from tests.dialogue.test_combinations import THANKS, answer, heard, over_sockets, wired
+from tests.dialogue.test_combinations import (
+    THANKS,
+    answer,
+    answer_at_once,
+    heard,
+    over_sockets,
+    wired,
+)
 from tests.dialogue.test_interrupted_protocols import ANSWERS, INTERVIEW, QUESTIONS
 
 pytestmark = over_sockets
@@ -99,3 +106,74 @@ async def test_a_hmm_in_mid_sentence_does_not_end_the_robots_patience():
         await begin(furhat, scene)
         await answer(furhat, scene, "I work in ...1 hmm ...1.5 insurance")
     assert heard(scene) == ["I work in hmm insurance"]
+
+
+@pytest.mark.parametrize("reprompt", [True, False])
+@pytest.mark.parametrize("line", [None, "Take your time."])
+async def test_a_first_hmm_never_loses_the_question(reprompt, line):
+    async with wired(phases=INTERVIEW, study={"reprompt": reprompt}) as (furhat, scene):
+        await begin(furhat, scene)
+        if line:
+            await scene.send("say", text=line)
+        await answer(furhat, scene, "Hmm")
+        await asyncio.sleep(2)
+        assert scene.status.question == QUESTIONS[0]
+        await answer(furhat, scene, ANSWERS[0])
+        assert scene.status.question == QUESTIONS[1]
+
+
+async def test_a_typed_request_to_hear_it_again_is_no_answer():
+    async with wired(phases=INTERVIEW) as (furhat, scene):
+        await begin(furhat, scene)
+        await scene.send("hear", text="Could you repeat that?")
+        await scene.settle()
+    assert furhat.said == [QUESTIONS[0]] * 2
+
+
+async def test_a_short_change_of_mind_replaces_the_proposal():
+    async with wired(wizard={"mode": "approve"}) as (furhat, scene):
+        await begin(furhat, scene)
+        await answer(furhat, scene, "No")
+        await answer(furhat, scene, "Oh yes")
+        await scene.send("approve")
+        await scene.settle()
+    assert heard(scene) == ["No Oh yes"]
+
+
+async def test_the_closing_line_lets_their_sentence_end():
+    sentence = "I am a baker and I teach on Fridays"
+    async with wired(study={"closing": "Thank you."}) as (furhat, scene):
+        await begin(furhat, scene)
+        speaking = asyncio.create_task(furhat.speak(sentence))
+        await asyncio.sleep(1.5)
+        await scene.send("end_visit")
+        await speaking
+        await scene.settle()
+        assert scene.status.visit is None
+    assert (heard(scene), furhat.said) == ([sentence], ["Thank you."])
+
+
+@pytest.mark.parametrize("closing", [{}, {"closing": "Thank you."}])
+async def test_someone_who_talks_on_and_on_cannot_keep_an_ended_visit_open(closing):
+    async with wired(study=closing, turns={"interruptions": True}) as (furhat, scene):
+        await begin(furhat, scene)
+        speaking = asyncio.create_task(furhat.speak("and then we went on " * 20))
+        await asyncio.sleep(1.5)
+        await scene.send("end_visit")
+        await asyncio.sleep(8)
+        assert scene.status.visit is None
+        await speaking
+
+
+@pytest.mark.parametrize("after", [0.3, 1, 3])
+async def test_someone_who_waited_beside_the_visitor_does_not_inherit_their_visit(after):
+    async with wired() as (furhat, scene):
+        furhat.set_people(Visitor("a", 1.0))
+        await answer(furhat, scene, "I am Zelda")
+        furhat.set_people(Visitor("a", 1.0), Visitor("b", 1.3, 25))
+        await asyncio.sleep(8)
+        furhat.set_people(Visitor("b", 1.3, 25))
+        await asyncio.sleep(after)
+        await answer_at_once(furhat, scene, "Hello there", who="b")
+    assert heard(scene)[-1] == "Hello there"
+    assert "Zelda" not in scene.shown().text
