@@ -6,15 +6,13 @@ import hashlib
 import os
 import re
 import secrets
-import tempfile
 import threading
 import time
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.records.disks import disk_is_away
@@ -192,20 +190,6 @@ def remove_if_empty(folder: Path) -> None:
 def private(path: str, flags: int) -> int:
     """An `opener` for `open` that creates files for their owner alone."""
     return os.open(path, flags, 0o600)
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """Write a private text file, which takes the place of `path` only once it is whole."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with open(descriptor, "w", encoding="utf-8", errors="replace", newline="") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
 
 
 async def last_try(write: Callable[[], object], seconds: float) -> None:

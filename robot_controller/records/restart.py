@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from robot_controller.atomic import replacing
 from robot_controller.concurrency import BackOff, in_daemon_thread
 from robot_controller.config.base import LanguageTag
 from robot_controller.config.robot import RobotSettings
@@ -24,7 +25,7 @@ from robot_controller.events import (
     StatusChanged,
     VisitEnded,
 )
-from robot_controller.records.folder import Folder, cause, file_name, last_try, replacing, same_id
+from robot_controller.records.folder import Folder, cause, file_name, last_try, same_id
 
 CLOSING_SECONDS = 3.0
 RESTART_SUFFIX = ".standing.json"

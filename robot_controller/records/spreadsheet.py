@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from robot_controller.records.folder import replacing
+from robot_controller.atomic import replacing
 
 Cell = str | int | float | bool | None
 

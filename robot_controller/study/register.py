@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from robot_controller.atomic import replacing
 from robot_controller.concurrency import in_daemon_thread
 from robot_controller.config.settings import Settings
 from robot_controller.errors import CommandError, UsageError
@@ -21,7 +22,6 @@ from robot_controller.records.folder import (
     SESSIONS,
     Folder,
     cause,
-    replacing,
     same_id,
 )
 from robot_controller.study.design import Group, draw

@@ -4,7 +4,7 @@ import json
 import re
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlsplit
 
-from robot_controller.config.base import read_text_file
+from robot_controller.config.base import read_secret
 from robot_controller.config.tools import ToolSettings
 from robot_controller.errors import UsageError
 
@@ -17,9 +17,7 @@ _SHORTEST_SECRET = 6
 def headers_of(name: str, settings: ToolSettings) -> dict[str, str]:
     """Raises `UsageError`."""
     headers = {key: value.get_secret_value().strip() for key, value in settings.headers.items()}
-    if settings.key_file:
-        if not (key := read_text_file(settings.key_file).strip()):
-            raise UsageError(f"{settings.key_file} is empty. Put the key of tools.{name} in it.")
+    if key := read_secret(None, settings.key_file, f"the key of tools.{name}"):
         headers["Authorization"] = f"Bearer {key}"
     elif settings.key:
         headers["Authorization"] = f"Bearer {settings.key.get_secret_value().strip()}"

@@ -1,16 +1,15 @@
 """The console's secret link, and how it reaches the operator without passing through a log."""
 
 import contextlib
-import os
 import re
 import secrets
 import socket
 import sys
-import tempfile
 from pathlib import Path
 
 from yarl import URL
 
+from robot_controller.atomic import replacing
 from robot_controller.config.base import read_text_file
 from robot_controller.config.web import TOKEN, WebSettings
 from robot_controller.errors import UsageError
@@ -52,14 +51,8 @@ class Link:
             sys.stderr.write(f"Web console: {self.url}\n")
             return
         self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # A temporary file is private from its first moment, whatever was there before.
-        descriptor, name = tempfile.mkstemp(dir=self.file.parent)
-        try:
-            with open(descriptor, "w", encoding="utf-8") as file:
-                print(self.url, file=file)
-            os.replace(name, self.file)
-        finally:
-            Path(name).unlink(missing_ok=True)
+        with replacing(self.file) as file:
+            print(self.url, file=file)
 
 
 def _file_for(settings: WebSettings) -> Path:

@@ -13,11 +13,12 @@ from urllib.parse import quote
 import jinja2
 
 from robot_controller import __version__
+from robot_controller.atomic import replacing
 from robot_controller.records import format as stored
 from robot_controller.records.export.plots import box_plot
 from robot_controller.records.export.transcript import Row, transcript
 from robot_controller.records.export.visit import Visit
-from robot_controller.records.folder import replacing, sound_file
+from robot_controller.records.folder import sound_file
 from robot_controller.records.reading import Record, read_each
 
 _CLIP_MARGINS = (0.7, 0.3)
