@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import os
 import threading
 import time
 from collections import Counter
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, FiniteFloat, NonNegativeInt
 
+from robot_controller.atomic import replacing
 from robot_controller.concurrency import in_daemon_thread, now
 from robot_controller.config.model import BudgetSettings
 from robot_controller.models.base import ModelError, Usage
@@ -23,8 +23,6 @@ _SAVE_PAUSE = 2.0
 _LAST_SAVE_SECONDS = 0.5
 
 log = logging.getLogger(__name__)
-_writing = threading.Lock()
-"""The last save may start before an interrupted one has ended."""
 
 
 class _Moment(BaseModel):
@@ -72,6 +70,8 @@ class Budget:
         self._by_minute: Counter[int] = Counter()
         self._unsaved = asyncio.Event()
         self._cannot_save = False
+        self._to_save: list[tuple[int, int]] = []
+        self._one_writer = threading.Lock()
 
     async def run(self) -> None:
         """Take up what earlier runs spent, and save within seconds of each request."""
@@ -120,9 +120,9 @@ class Budget:
 
     async def _save(self, file: Path) -> None:
         self._unsaved.clear()
-        spent = [(_minute() - minute, tokens) for minute, tokens in self._by_minute.items()]
+        self._to_save = [(_minute() - minute, spent) for minute, spent in self._by_minute.items()]
         try:
-            await in_daemon_thread(lambda: _write(file, spent, self._make_folder))
+            await in_daemon_thread(lambda: self._write(file))
         except asyncio.CancelledError:
             self._unsaved.set()
             raise
@@ -133,6 +133,14 @@ class Budget:
             self._unsaved.set()
         else:
             self._cannot_save = False
+
+    def _write(self, file: Path) -> None:
+        """A cancelled save's thread may come last, so each writes the newest sums."""
+        with self._one_writer:
+            saved = _Saved(at=_Moment.present(), tokens_by_age=self._to_save)
+            self._make_folder(file.parent)
+            with replacing(file) as stream:
+                stream.write(saved.model_dump_json())
 
 
 def _minute() -> int:
@@ -149,15 +157,3 @@ def _load(file: Path) -> list[tuple[int, int]]:
         return []
     away = _Moment.present().minutes_since(saved.at)
     return [(age + away, tokens) for age, tokens in saved.tokens_by_age]
-
-
-def _write(file: Path, spent: list[tuple[int, int]], make_folder: Callable[[Path], None]) -> None:
-    text = _Saved(at=_Moment.present(), tokens_by_age=spent).model_dump_json()
-    partial = file.with_name(f"{file.name}.new")
-    with _writing:
-        make_folder(file.parent)
-        with partial.open("w") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(file)

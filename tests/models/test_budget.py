@@ -3,6 +3,7 @@
 import asyncio
 import json
 import shutil
+import sys
 import time
 
 import pytest
@@ -63,3 +64,29 @@ async def test_a_broken_or_unwritable_file_stops_nothing(tmp_path, caplog):
         await until(lambda: "Cannot save" in caplog.text)
         await asyncio.sleep(0)
     assert not budget.can_spare()
+
+
+async def test_a_save_that_was_left_behind_does_not_undo_the_last(tmp_path, monkeypatch):
+    left_behind = []
+
+    async def first_never_starts(write):
+        if not left_behind:
+            left_behind.append(write)
+            await asyncio.Event().wait()
+        write()
+
+    (file := tmp_path / "spent.json").touch()
+    async with running((budget := Budget(CAPS, file)).run()):
+        budget.spend(Usage(100))
+        await asyncio.sleep(0)
+        monkeypatch.setattr("robot_controller.models.budget.in_daemon_thread", first_never_starts)
+        await until(lambda: left_behind)
+        budget.spend(Usage(900))
+    left_behind[0]()
+    assert sum(n for _, n in json.loads(file.read_text())["tokens_by_age"]) == 1000
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no such modes.")
+async def test_the_file_is_private(tmp_path):
+    await spend(file := tmp_path / "spent.json", 1)
+    assert file.stat().st_mode & 0o777 == 0o600
