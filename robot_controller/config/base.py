@@ -116,3 +116,12 @@ def read_secret(secret: SecretStr | None, file: Path | None, name: str) -> str |
     if not text and file and not (text := read_text_file(file).strip()):
         raise UsageError(f"{file} is empty. Put {name} in it.")
     return text or None
+
+
+def read_api_key(key: SecretStr | None, file: Path | None, name: str = "api_key") -> str | None:
+    """A secret that is fit for an HTTP header. `name` is the setting or variable that holds it."""
+    text = read_secret(key, file, "the key")
+    if text and (" " in text or not (text.isascii() and text.isprintable())):
+        holder = name if read_secret(key, None, name) else file
+        raise UsageError(f"{holder} should hold the key alone, on one line and without spaces.")
+    return text

@@ -4,8 +4,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, SecretStr
 
-from robot_controller.config.base import Count, FilePath, FromFolder, Section, read_text_file
-from robot_controller.errors import UsageError
+from robot_controller.config.base import Count, FilePath, FromFolder, Section
 
 Provider = Literal[
     "auto",
@@ -65,18 +64,6 @@ def server_url(example: str, endpoint: str) -> AfterValidator:
         return text
 
     return AfterValidator(check)
-
-
-def read_key(key: SecretStr | None, file: Path | None, name: str = "api_key") -> str | None:
-    """The key that is set as `name`, or else the one in the file. Raises `UsageError`."""
-    text = key.get_secret_value().strip() if key else ""
-    if not text and file:
-        name, text = str(file), read_text_file(file).strip()
-        if not text:
-            raise UsageError(f"{file} is empty. Put the key in it.")
-    if " " in text or not (text.isascii() and text.isprintable()):
-        raise UsageError(f"{name} should hold the key alone, on one line and without spaces.")
-    return text or None
 
 
 def _is_model_folder(name: str, folder: Path) -> bool:

@@ -2,8 +2,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, SecretStr
 
-from robot_controller.config.base import FilePath, FromFolder, LanguageTag, Section
-from robot_controller.config.model import read_key, server_url
+from robot_controller.config.base import FilePath, FromFolder, LanguageTag, Section, read_api_key
+from robot_controller.config.model import server_url
 
 VoiceName = Annotated[str, FromFolder(lambda name, folder: name.endswith(".onnx"))]
 
@@ -60,4 +60,4 @@ class VoiceSettings(Section):
         return None if self.engine != "robot" and name == self.name else name
 
     def read_key(self) -> str | None:
-        return read_key(self.api_key, self.api_key_file, "[voice] api_key")
+        return read_api_key(self.api_key, self.api_key_file, "[voice] api_key")

@@ -14,7 +14,8 @@ import httpx2
 from pydantic import SecretStr
 
 from robot_controller.concurrency import in_daemon_thread
-from robot_controller.config.model import ModelSettings, read_key
+from robot_controller.config.base import read_api_key
+from robot_controller.config.model import ModelSettings
 from robot_controller.errors import UsageError
 from robot_controller.models.base import ModelError
 from robot_controller.models.openai import errors
@@ -233,9 +234,9 @@ def headers_for(settings: ModelSettings, key: str | None) -> dict[str, str]:
 
 def key_for(settings: ModelSettings) -> str | None:
     """Raises `UsageError` if it is malformed, or missing for OpenAI."""
-    key = read_key(settings.api_key, settings.api_key_file)
+    key = read_api_key(settings.api_key, settings.api_key_file)
     if settings.api_key is None and not key and settings.is_openai_itself:
-        key = read_key(SecretStr(os.getenv("OPENAI_API_KEY", "")), None, "OPENAI_API_KEY")
+        key = read_api_key(SecretStr(os.getenv("OPENAI_API_KEY", "")), None, "OPENAI_API_KEY")
     if not key and settings.is_openai_itself:
         raise UsageError(
             "There is no API key for OpenAI. Set OPENAI_API_KEY, or api_key_file under [model]. "
