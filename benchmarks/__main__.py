@@ -35,6 +35,7 @@ COMMANDS = {
     "memory": "memory",
     "embedded": f"embedded {CLIP}",
     "questions": f"questions {FOLDER}",
+    "local_server": "local_server",
     "keyframes": f"keyframes {FOLDER} --trials 60 --seed 35",
     "clothes": f"clothes {FOLDER}",
     "ros_camera": f"ros_camera {CLIP}",
@@ -44,7 +45,7 @@ COMMANDS = {
     "soak_faults": "soak_faults",
 }
 ALONE = "start interfaces full_hd tools attachments knowledge voice embedded ros_camera"
-COUNTS = "questions keyframes clothes memory", "desk export audio_records"
+COUNTS = "questions keyframes clothes memory", "desk audio_records", "local_server export"
 """Their figures are counts or CPU time, so they take only the time that the others leave."""
 STAGES = (
     ("gap",),
