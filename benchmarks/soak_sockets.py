@@ -57,6 +57,12 @@ async def _look_up(request):
     return web.Response(text=telltale(await request.text()))
 
 
+async def _least_usage(service):
+    """Tasks and threads that only come and go are in some samples, and a leak is in all."""
+    samples = [await asyncio.sleep(0.1, await service.usage()) for _ in range(4)]
+    return {name: min(sample[name] for sample in samples) for name in samples[0]}
+
+
 def _reply(call):
     if call.tools and not call.results and _LOOK_UP in call.last_text.lower():
         return model_server.Calls(("look_up", {"what": telltale(call.text)}))
@@ -117,7 +123,7 @@ class Crowd:
             tool_calls=len(service.logged("tool_called")),
         )
         self._voice.requests.clear()
-        findings.usage.append(await service.usage())
+        findings.usage.append(await _least_usage(service))
         health = service.logged("health_changed")
         service.log[:] = {line["component"]: line for line in health}.values()
 

@@ -109,7 +109,7 @@ class Week:
             robot.end_listen()
         await asyncio.sleep(_FIRST_WORD + 1)
         self._check(robot.did("sound"), "no greeting")
-        for _ in range(chance.choice([0, 1, 2, 3, 3, 4, 5, 14])):
+        for _ in range(chance.choice([0, 1, 1, 2, 2, 3, 4, 14])):
             await self._turn()
         if kind == "participants":
             await self._operator.dismiss()
