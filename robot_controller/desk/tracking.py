@@ -141,7 +141,7 @@ class Tracker:
                 and self._is_same(track, old, crowded)
             ):
                 track.is_known = True
-                if old.is_leaving or old.person.distance > old.nearest + _A_FEW_STEPS:
+                if old.is_leaving or _was_walking_off(old, old.lost_at):
                     track.may_be_leaving = True
                 else:
                     old.person, old.lost_at, old.moved_at = track.person, None, track.moved_at
@@ -164,6 +164,11 @@ class Tracker:
 
 def same_clothes(one: Track, other: Track) -> bool | None:
     return one.outfit.matches(other.outfit) if one.outfit and other.outfit else None
+
+
+def _was_walking_off(track: Track, lost_at: float) -> bool:
+    is_moving = lost_at - track.moved_at < SETTLING
+    return track.person.distance > track.nearest + (_A_STEP if is_moving else _A_FEW_STEPS)
 
 
 def _candidates(track: Track, lost: list[Track]) -> list[Track]:

@@ -39,6 +39,7 @@ class _Party:
     began: float
     members: list[Track] = field(default_factory=list)
     joined: list[Track] = field(default_factory=list)
+    speakers: set[Track | None] = field(default_factory=set)
     beside_since: dict[Track, float] = field(default_factory=dict)
     seen_at: float = -math.inf
     heard_at: float | None = None
@@ -152,6 +153,7 @@ class Presence:
             party.heard_at, party.active_at = at, max(at, party.active_at)
             party.said_goodbye = goodbye
             self._speaker = voice.track if voice else None
+            party.speakers.add(self._speaker)
             for member in party.members:
                 member.is_leaving = goodbye
 
@@ -189,11 +191,11 @@ class Presence:
             return any(now - track.moved_at >= _JOINING for track in in_front)
         if party.said_goodbye:
             return bool(others)
-        # Someone who waited beside them may have been next, rather than with them.
+        # Someone who waited beside them in silence may have been next, rather than with them.
         if voice and any(
             track is speaker or (speaker is None and track.moved_at > party.seen_at)
             for track in others
-            if track in party.joined
+            if track in party.joined and track not in party.speakers
         ):
             return True
         return any(

@@ -15,6 +15,7 @@ from tests.dialogue.test_combinations import (
     wired,
 )
 from tests.dialogue.test_interrupted_protocols import ANSWERS, INTERVIEW, QUESTIONS
+from tests.support.rehearsal import Clothes
 
 pytestmark = over_sockets
 
@@ -175,5 +176,18 @@ async def test_someone_who_waited_beside_the_visitor_does_not_inherit_their_visi
         furhat.set_people(Visitor("b", 1.3, 25))
         await asyncio.sleep(after)
         await answer_at_once(furhat, scene, "Hello there", who="b")
+    assert heard(scene)[-1] == "Hello there"
+    assert "Zelda" not in scene.shown().text
+
+
+async def test_one_who_is_lost_while_walking_off_is_not_the_next_in_the_same_colour():
+    async with wired() as (furhat, scene):
+        scene.sight.dressed = lambda person: Clothes("yellow")
+        furhat.set_people(Visitor("a", 0.9))
+        await answer(furhat, scene, "I am Zelda")
+        for people in [("a", 1.15), ("a", 1.4), ("a", 1.65), *[None] * 10, ("b", 1.9), ("b", 1.2)]:
+            furhat.set_people(*[Visitor(*people)] if people else [])
+            await asyncio.sleep(0.25)
+        await answer(furhat, scene, "Hello there")
     assert heard(scene)[-1] == "Hello there"
     assert "Zelda" not in scene.shown().text
