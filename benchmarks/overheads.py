@@ -7,6 +7,7 @@ would take the cores from the simulator too.
 
 import argparse
 import asyncio
+import itertools
 import statistics
 from pathlib import Path
 
@@ -54,7 +55,10 @@ def added(without, turns, per_token=PROFILE.per_billed_token):
 
 
 async def main(clip, count):
+    delays = itertools.count(step=1.7)
+
     async def converse(consoles=0, **sections):
+        await asyncio.sleep(next(delays))  # in step, they would queue for the cores
         web = web_settings()
         launcher = controller(participant="P1", turns={"think_ahead": False}, web=web, **sections)
         async with (
