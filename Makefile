@@ -25,8 +25,10 @@ lint: .venv/dev .venv/local
 docs: .venv/dev
 	$(BIN)/python docs/generate_settings.py
 
-bench: footage .venv/dev .venv-peers/installed
-	$(BIN)/python -m benchmarks.gap "$(FOOTAGE)/eat.mkv" --peers .venv-peers/bin/python --plot docs/gap.png
+bench: footage .venv/dev .venv/local .venv-peers/installed
+	.ci/ros
+	.ci/servers
+	$(BIN)/python -m benchmarks "$(FOOTAGE)" --peers .venv-peers/bin/python --plot docs/gap.png
 
 soak: .venv/dev
 	$(BIN)/python -m benchmarks.soak

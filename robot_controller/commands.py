@@ -228,7 +228,7 @@ def parse_command(data: Mapping[str, Any]) -> Command:
         if problem["type"] == "union_tag_invalid":
             known = problem["ctx"]["expected_tags"].replace("'", "")
             raise CommandError(f"There is no such command. There are: {known}.") from None
-        where = " ".join(map(str, problem["loc"])) or "command"
+        where = " ".join(dict.fromkeys(map(str, problem["loc"]))) or "command"
         raise CommandError(
             f"{where}: {problem['msg'].removeprefix('Value error, ')}"[:400]
         ) from None

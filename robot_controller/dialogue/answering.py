@@ -96,6 +96,7 @@ class Answering:
         reply = self._thinking[turn.thought].reply if turn.thought else None
         fillers = speech.language.fillers if settings.expression.fillers and turn.words else ()
         speech.on_sound, speech.filler = on_sound, partial(self._filler, reply, fillers)
+        speech.visitor_is_speaking = lambda: self._turns.visitor_is_speaking
         speech.manners = self._profile.manners if turn.text is None else None
         task = self._tasks.start(deliver(turn, reply, speech, self._services.playback, settings))
         task.add_done_callback(finished)

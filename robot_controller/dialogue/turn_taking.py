@@ -78,6 +78,10 @@ class TurnTaking:
         return bool(self._words or (self._partial and not self._closed))
 
     @property
+    def visitor_is_speaking(self) -> bool:
+        return bool(self._partial)
+
+    @property
     def busy(self) -> bool:
         return bool(self.current or self.has_words or self._next_in_line)
 

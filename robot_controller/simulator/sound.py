@@ -1,6 +1,7 @@
 """What the simulated robot's microphone picks up, and what its loudspeaker plays."""
 
 import math
+from collections import deque
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
@@ -29,10 +30,11 @@ class Track:
     def __init__(self, pitch: float) -> None:
         """Words for which there is no real sound are a hum of this many hertz."""
         self._pitch = pitch
-        self._pieces: list[_Piece] = []
+        self._pieces: deque[_Piece] = deque()
 
     def add(self, start: float, pcm: bytes, rate: float) -> None:
-        self._pieces = [each for each in self._pieces if each.end > now() - _MEMORY]
+        while self._pieces and self._pieces[0].end <= now() - _MEMORY:
+            self._pieces.popleft()
         if len(samples := np.frombuffer(pcm, "<i2", len(pcm) // 2)):
             self._pieces.append(_Piece(start, start + len(samples) / rate, rate, samples))
 
