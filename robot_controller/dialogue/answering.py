@@ -62,6 +62,7 @@ class Answering:
         self._turns, self._tasks, self._brief, self._ready = turns, tasks, brief, ready
         self._thinking: dict[Thought, _Thinking] = {}
         self._playing: tuple[Turn, Speech, asyncio.Task[None]] | None = None
+        self._visitor_silent = asyncio.Event()
         self._requests = 0
         self._fillers = itertools.count()
 
@@ -96,11 +97,17 @@ class Answering:
         reply = self._thinking[turn.thought].reply if turn.thought else None
         fillers = speech.language.fillers if settings.expression.fillers and turn.words else ()
         speech.on_sound, speech.filler = on_sound, partial(self._filler, reply, fillers)
-        speech.visitor_is_speaking = lambda: self._turns.visitor_is_speaking
+        speech.visitor_silent = self._visitor_silent
         speech.manners = self._profile.manners if turn.text is None else None
         task = self._tasks.start(deliver(turn, reply, speech, self._services.playback, settings))
         task.add_done_callback(finished)
         self._playing = turn, speech, task
+
+    def follow_visitor(self) -> None:
+        if self._turns.visitor_is_speaking:
+            self._visitor_silent.clear()
+        else:
+            self._visitor_silent.set()
 
     def hush(self) -> None:
         if self._playing:

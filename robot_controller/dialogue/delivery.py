@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from robot_controller.concurrency import now
+from robot_controller.concurrency import now, wait_at_most
 from robot_controller.config.settings import Settings
 from robot_controller.dialogue.playback import Playback, Speech
 from robot_controller.dialogue.reply import Reply, Script
@@ -26,8 +26,8 @@ async def deliver(
         else:
             due = max(earliest, turn.asked_at + settings.expression.filler_after)
             await playback.fill_until(speech, reply, 0, due)
-            # After a tool, their words no longer withdraw the turn.
-            await playback.let_visitor_finish(speech, LINE_PATIENCE)
+            if speech.visitor_silent:  # after a tool, their words no longer withdraw the turn
+                await wait_at_most(speech.visitor_silent, LINE_PATIENCE)
             # Nobody is waiting for what the robot thought of itself, so it need not apologise.
             text = reply.apology if turn.is_chosen or not turn.optional else None
     await asyncio.sleep(earliest - now())

@@ -21,7 +21,6 @@ from robot_controller.text.words import SECONDS_A_WORD
 
 _RECONNECTION_WAIT = 10.0
 _HUSH_WAIT = 0.5
-_GLANCE = 0.1
 _FILLER_INTERVAL = 7.0
 _LONGEST_BREAK = 2.5
 """Seconds between sentences, after which the robot would seem to have finished."""
@@ -41,7 +40,8 @@ class Speech:
     is_patient: bool = False
     """It waits for a robot that is away, however long that takes."""
     filler: Callable[[], str | None] = lambda: None
-    visitor_is_speaking: Callable[[], bool] = lambda: False
+    visitor_silent: asyncio.Event | None = None
+    """While it is not set, no filler is spoken."""
     on_sound: Callable[[], None] = lambda: None
     spoken: list[str] = field(default_factory=list)
     first_sound: float | None = None
@@ -131,17 +131,12 @@ class Playback:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout_at(due):
                     return await script.reaches(index)
-            if speech.visitor_is_speaking():
-                due = now() + _GLANCE
+            if (silent := speech.visitor_silent) and not silent.is_set():
+                await race(script.reaches(index), silent.wait())
                 continue
             if self.abilities.voiced and self._is_free() and (filler := speech.filler()):
                 await self._play(speech, Script.verbatim(filler, speech.language, ()), filler=True)
             due = now() + _FILLER_INTERVAL
-
-    async def let_visitor_finish(self, speech: Speech, seconds: float) -> None:
-        until = now() + seconds
-        while speech.visitor_is_speaking() and now() < until:
-            await asyncio.sleep(_GLANCE)
 
     async def play(self, speech: Speech, script: Script) -> None:
         index = 0

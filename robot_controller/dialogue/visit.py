@@ -131,6 +131,7 @@ class Visit:
             self._pause(lifecycle.paused)
         is_over = lifecycle.paused or self.ending
         self._responder.listen(lifecycle.microphone_is_open(now()) and not is_over)
+        self._answering.follow_visitor()
         self._carry_out_all()
         if self._clock.runs and not (self.turns.busy or self.ending):
             self._take_initiative()

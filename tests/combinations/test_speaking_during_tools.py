@@ -1,7 +1,5 @@
 """A visitor who goes on while a tool runs."""
 
-import asyncio
-
 import pytest
 
 from tests.support.running import until
