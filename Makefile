@@ -13,8 +13,9 @@ test: .venv/dev
 	$(BIN)/pytest -n auto
 
 # These also need Chromium, Mosquitto and systemd-analyze; .ci/run installs them.
+# They mostly wait, so three run at a time.
 test-slow: .venv/dev .venv/local .venv/serving
-	$(BIN)/pytest -m slow --timeout 900
+	$(BIN)/pytest -m slow -n 3 --timeout 900
 
 lint: .venv/dev .venv/local
 	$(BIN)/ruff check .
