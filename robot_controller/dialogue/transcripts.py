@@ -87,7 +87,8 @@ class Transcripts:
         """A new stretch begins. Returns the one before, if its final has not come."""
         last = self.close() if self._partial else None
         self._reports_voice = True
-        self._is_foreign &= now - self._changed_at < LOST_FINAL  # a new listen, but the same voice
+        # A new listen may have cut into their words.
+        self._is_foreign &= bool(self._given) and now - self._changed_at < LOST_FINAL
         self._is_foreign |= now < self._unheard_until
         self._began, self._changed_at = now, now
         return last

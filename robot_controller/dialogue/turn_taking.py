@@ -219,7 +219,7 @@ class TurnTaking:
         elif rules.mode != before.mode and turn and not turn.is_chosen:
             if rules.mode == "automatic":
                 if turn.stage == "approval":
-                    self._decide(turn, None, now)
+                    turn.stage = "thinking"  # nobody accepted it, so a stricter mode stops it
             elif turn.committed_at is None:
                 self._withdraw(turn)
             elif turn.stage == "playing" or rules.mode == "manual":

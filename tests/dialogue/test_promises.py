@@ -20,7 +20,7 @@ SEEDS = int(os.environ.get("SEEDS", "60"))
 
 @virtual_time
 @pytest.mark.parametrize(
-    "seed", sorted({*range(SEEDS), 319, 1382, 2955, 4082})
+    "seed", sorted({*range(SEEDS), 319, 1382, 1472, 2955, 4082, 4580})
 )  # these once failed
 async def test_the_promises_hold(seed):
     await check(Session(seed), lives=2 if seed % 4 >= 2 else 1)

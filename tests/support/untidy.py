@@ -250,7 +250,7 @@ class Session:
             model = ScriptedModel(self._reply)
             robot, tools = self._robot(), self._tools()
             async with self._rehearsal(model, robot, tools, **self.settings) as scene:
-                self.scene = scene
+                self.scene, self._in_front = scene, None
                 self.runs.append(Run(scene))
                 for _ in range(self.random.randint(8, 22)):
                     await self._step()
@@ -353,7 +353,8 @@ class Session:
         pace, final = chance.uniform(0.22, 0.42), chance.choice([1] * 8 + [0, 2])
         task = asyncio.create_task(self.scene.robot.utter(words, pace, final, on_recognised))
         self._speaking.add(task)
-        await asyncio.sleep(0.01)
+        # With no visit, a voice that is first reported after `new_visit` counts as that visit's.
+        await asyncio.sleep(0.01 if began_in.visit else RECOGNITION + 0.01)
         if wait and chance.random() < 0.5:
             await task
 
@@ -509,4 +510,6 @@ class Session:
             await self._show()
             await asyncio.sleep(0.5)
         await asyncio.sleep(3)
+        if len(scene.model.summaries) == summaries:
+            await asyncio.sleep(30)  # a server that was slow gets pictures only after such a lull
         self.summarised_at_last |= len(scene.model.summaries) > summaries or not scene.status.visit
