@@ -33,6 +33,7 @@ class Instructions:
     """Set by a condition or a phase, in place of the operator's."""
     chosen_mode: Mode | None = None
     """The last that the operator set during this visit."""
+    changed_standing_mode: bool = False
     _readings: dict[str, _Reading] = field(default_factory=dict)
     _early_notes: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=50))
 

@@ -83,11 +83,15 @@ class Lifecycle:
         self.paused = paused
 
     def set_mode(self, mode: Mode) -> None:
-        """The operator's choice. In place of a protocol's mode, it goes with the visit."""
+        """The operator's choice. In place of a protocol's mode, it goes with the visit.
+
+        Once they have changed their standing mode in a visit, that follows their later choices too.
+        """
         if self.instructions.mode:
             self.instructions.mode = mode
-        else:
+        if self.instructions.changed_standing_mode or not self.instructions.mode:
             self._mode = mode
+            self.instructions.changed_standing_mode = self.stage == "visit"
         self.instructions.chosen_mode = mode if self.stage == "visit" else None
 
     def override_mode(self, mode: Mode | None) -> None:

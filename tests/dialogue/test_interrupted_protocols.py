@@ -337,3 +337,13 @@ async def test_a_long_answer_over_the_remote_api_is_not_talked_over(seconds):
         assert scene.robot.did("said") == [QUESTIONS[0]]
         await scene.settle()
     assert heard_by_question(scene) == [(1, " ".join(words))]
+
+
+async def test_a_mode_that_the_operator_took_back_in_a_phase_does_not_return():
+    phases = [{"name": "a"}, {"name": "b", "wizard": {"mode": "approve"}}, {"name": "c"}]
+    async with rehearsal(phases=phases) as scene:
+        await scene.send("new_visit", participant="P1")
+        for mode in ("manual", "automatic"):
+            await scene.send("mode", mode=mode)
+            await scene.send("next")
+        assert (scene.status.position.phase, scene.status.mode) == ("c", "automatic")
