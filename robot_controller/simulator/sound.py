@@ -45,8 +45,9 @@ class Track:
 
     def cut(self) -> None:
         """Fall silent now."""
-        for piece in self._pieces:
-            piece.end = min(piece.end, now())
+        moment = now()
+        for piece in [piece for piece in self._pieces if piece.end > moment]:
+            piece.end = moment
 
     def render(self, times: NDArray[np.float64]) -> NDArray[np.int16]:
         mixed = np.zeros(len(times))
