@@ -56,6 +56,12 @@ class Profiles:
             combinations.check(settings, condition)
         fallback = base.fallback_model and base.model.overridden_by(base.fallback_model)
         model = self._own if settings.model.model_dump() == base.model.model_dump() else None
+        tools = self._tools_for(settings)  # refuses a name that no tool has
+        has_tools = tools.specs() or (settings.tools and settings.allowed_tools != ())
+        if has_tools and settings.model.is_embedded and model is None:
+            raise UsageError(
+                "The embedded model cannot call tools. Remove the tools, or name a model server."
+            )
         model = model or self._open(settings.model, fallback, "model")
         summarises = base.summary_model and base.model.overridden_by(base.summary_model)
         summary_model = model
@@ -66,12 +72,6 @@ class Profiles:
             raise UsageError(
                 "The persona leaves no room for the conversation. "
                 f"Shorten it, or raise memory.prompt_budget to {needed} or more."
-            )
-        tools = self._tools_for(settings)  # refuses a name that no tool has
-        has_tools = tools.specs() or (settings.tools and settings.allowed_tools != ())
-        if has_tools and settings.model.is_embedded and model is not self._own:
-            raise UsageError(
-                "The embedded model cannot call tools. Remove the tools, or name a model server."
             )
         return Profile(
             settings,
