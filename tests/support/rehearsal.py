@@ -242,11 +242,10 @@ class ScriptedSight:
 
 
 @dataclass
-class Rehearsal:
+class Watched:
+    """A running controller, with all that it has published."""
+
     controller: app.Controller
-    robot: ScriptedRobot
-    model: ScriptedModel
-    sight: ScriptedSight
     events: list
 
     def of(self, kind):
@@ -260,11 +259,18 @@ class Rehearsal:
     def status(self):
         return self.controller.events.status
 
-    def entries(self, kind):
-        return [e.entry for e in self.of(TimelineChanged) if isinstance(e.entry, kind)]
-
     async def send(self, command, origin="library", **arguments):
         await self.controller.send(parse_command({"command": command, **arguments}), origin)
+
+
+@dataclass
+class Rehearsal(Watched):
+    robot: ScriptedRobot
+    model: ScriptedModel
+    sight: ScriptedSight
+
+    def entries(self, kind):
+        return [e.entry for e in self.of(TimelineChanged) if isinstance(e.entry, kind)]
 
     async def settle(self):
         await asyncio.sleep(1.2)
@@ -319,7 +325,7 @@ async def rehearsal(model=None, /, robot=None, functions=(), **sections):
     with without_threads(), controller.events.subscribe(capacity=100_000) as channel:
         async with running(collect(channel)), controller:
             await asyncio.sleep(0.1)
-            yield Rehearsal(controller, robot, model, sight, events)
+            yield Rehearsal(controller, events, robot, model, sight)
         events += channel.drain()
     assert not crashes
     assert asyncio.all_tasks() <= tasks_before

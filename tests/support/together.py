@@ -11,13 +11,11 @@ import pytest
 from aiohttp import web
 
 from robot_controller.app import Controller
-from robot_controller.commands import parse_command
 from robot_controller.config.settings import Settings
-from robot_controller.events import TurnFinished
 from robot_controller.models.base import ToolCall
 from robot_controller.simulator.furhat import STREAMED, SimulatedFurhat
 from tests.support.realtime_server import RATE, RealtimeServer, sound_of, words_in
-from tests.support.rehearsal import ScriptedModel, without_threads
+from tests.support.rehearsal import ScriptedModel, Watched, without_threads
 from tests.support.running import running, until
 from tests.support.speech_server import speech_server, wav_header
 
@@ -48,23 +46,10 @@ class Bookings:
 
 
 @dataclass
-class Room:
+class Room(Watched):
     furhat: SimulatedFurhat
     model: ScriptedModel
-    controller: Controller
-    events: list
     actions: list
-
-    def of(self, kind):
-        return [event for event in self.events if isinstance(event, kind)]
-
-    @property
-    def turns(self):
-        return self.of(TurnFinished)
-
-    @property
-    def status(self):
-        return self.controller.events.status
 
     @property
     def aloud(self):
@@ -76,9 +61,6 @@ class Room:
                 words.append(words_in(pcm) if pcm else action.text.replace(STREAMED, ""))
                 pcm = b""
         return " ".join(filter(None, [*words, words_in(pcm)]))
-
-    async def send(self, command, **arguments):
-        await self.controller.send(parse_command({"command": command, **arguments}))
 
     async def settle(self):
         await asyncio.sleep(1.2)
@@ -162,5 +144,5 @@ async def together(reply=lambda call: THANKS, voice="robot", tools=(), furhat=No
         await enter(running(collect(published, events), collect(done, actions)))
         await enter(controller)
         await asyncio.sleep(1)
-        yield Room(furhat, model, controller, events, actions)
+        yield Room(controller, events, furhat, model, actions)
     assert not crashes
